@@ -1,0 +1,38 @@
+"""Array types and small operations on stacks of matrices."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+#: A float for one problem, an array for a stack of them.
+Number: TypeAlias = Any
+
+
+def dagger(matrices: Array) -> Array:
+    """The conjugate transpose of each matrix."""
+    return matrices.conj().swapaxes(-1, -2)
+
+
+def squared_modulus(entries: Array) -> Array:
+    return (entries * entries.conj()).real
+
+
+def from_spectrum(eigenvalues: Array, eigenvectors: Array) -> Array:
+    """The Hermitian matrices with these eigenvalues and eigenvectors (columns)."""
+    return (eigenvectors * eigenvalues[..., None, :]) @ dagger(eigenvectors)
+
+
+def flattened(stack: Array, shape: tuple[int, ...], item_axes: int) -> Array:
+    """`stack` broadcast over the leading `shape`, which then becomes one axis."""
+    item = stack.shape[stack.ndim - item_axes :]
+    if stack.shape != shape + item:
+        stack = np.broadcast_to(stack, shape + item)
+    return stack.reshape(-1, *item)
+
+
+def shaped(stack: Array, shape: tuple[int, ...]) -> Number:
+    """Undo `flattened`. A lone number becomes a Python one."""
+    restored = stack.reshape(shape + stack.shape[1:])
+    return restored.item() if restored.ndim == 0 else restored

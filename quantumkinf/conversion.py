@@ -1,0 +1,101 @@
+"""From what users hold (arrays, lists, QuTiP and Qiskit objects) to finite float64 arrays."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from quantumkinf.arrays import Array
+from quantumkinf.errors import InputError, LimitError
+from quantumkinf.limits import check_dimension, check_entries
+from quantumkinf.rounding import DOUBLE, SINGLE
+
+_SINGLE_TYPES = "fF"
+
+
+def as_numbers(given: Any, name: str) -> tuple[Array, float]:
+    """`given` as a finite float64 or complex128 array, and the precision that it came in."""
+    precisions: set[float] = set()
+    unwrapped = _unwrap(given, name, precisions)
+    try:
+        array = np.asarray(unwrapped)
+    except ValueError:
+        raise InputError(f"{name} is ragged: its rows or matrices differ in size") from None
+    if array.size == 0:
+        raise InputError(f"{name} is empty")
+    check_entries(array.shape, name)
+    if array.dtype.char not in "dD":
+        array = _widen(array, name)
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} is not finite: it holds {array[~np.isfinite(array)].flat[0]}")
+    if array.dtype.kind == "c" and not array.imag.any():
+        array = array.real
+    return array, max(precisions, default=DOUBLE)
+
+
+def as_matrices(given: Any, name: str) -> tuple[Array, float]:
+    """Like `as_numbers`, for square matrices `(..., d, d)`. A ket becomes its projector."""
+    array, precision = as_numbers(given, name)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim == 0 or array.shape[-1] not in (1, array.shape[-2]):
+        raise InputError(
+            f"{name} has shape {array.shape}; expected a square matrix (d, d), a ket (d,), "
+            "or a stack (..., d, d) or (..., d, 1)"
+        )
+    dimension = array.shape[-2]
+    check_dimension(dimension, name)
+    if array.shape[-1] != dimension:
+        check_entries((*array.shape[:-1], dimension), name)
+        array = array * array.conj().swapaxes(-1, -2)
+    return array, precision
+
+
+def as_count(given: Any, name: str, least: int = 1, most: int | None = None) -> int:
+    """A whole number within bounds. A float such as 1e6 counts as one."""
+    whole = isinstance(given, Integral) or (isinstance(given, float) and given.is_integer())
+    if isinstance(given, bool) or not whole:
+        raise InputError(f"{name} must be a whole number, not {given!r}")
+    count = int(given)
+    if count < least:
+        raise InputError(f"{name} must be at least {least}, not {count}")
+    if most is not None and count > most:
+        raise LimitError(f"{name} is {count:,}; the limit is {most:,}")
+    return count
+
+
+def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
+    """Replace library objects by arrays, at any depth, noting single precision where it occurs."""
+    if isinstance(given, np.ndarray | np.generic) and given.dtype.kind != "O":
+        if given.dtype.char in _SINGLE_TYPES:
+            precisions.add(SINGLE)
+        elif given.dtype.char == "e":
+            raise InputError(f"{name} is float16, too coarse to tell a state; use float32 or 64")
+        return given
+    if isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim):
+        return [
+            item if type(item) in (float, complex, int) else _unwrap(item, name, precisions)
+            for item in given
+        ]
+    if hasattr(given, "num_qubits") and given.num_qubits:  # Qiskit, before it is made dense
+        check_dimension(2**given.num_qubits, name)
+    if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
+        check_dimension(max(given.shape), name)
+        dense = given.full() if hasattr(given, "full") else given.toarray()
+        return _unwrap(
+            dense.conj().T if getattr(given, "isbra", False) else dense, name, precisions
+        )
+    if hasattr(given, "__array__") and not isinstance(given, np.ndarray):
+        return _unwrap(np.asarray(given), name, precisions)
+    return given
+
+
+def _widen(array: Array, name: str) -> Array:
+    found = repr(array.flat[0].item() if array.dtype.kind in "US" else array.flat[0])
+    refusal = InputError(f"{name} must hold numbers; it starts with {found[:60]}")
+    if array.dtype.kind not in "biufcO" or array.flat[0] is None:
+        raise refusal
+    try:
+        return array.astype(complex if array.dtype.kind in "cO" else float)
+    except (TypeError, ValueError, OverflowError):
+        raise refusal from None
