@@ -1,0 +1,104 @@
+"""TOML and JSON documents, checked against a pydantic model, with errors that name the place."""
+
+import json
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from quantumkinf.errors import InputError
+from quantumkinf.files.text import read_text
+
+DOCUMENT_SUFFIXES = (".toml", ".json")
+
+
+class Section(BaseModel):
+    """A table of a document. A key that is not one of its fields is refused, with a suggestion."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, content: Any) -> Any:
+        if isinstance(content, Mapping):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in content:
+                if key not in known:
+                    raise InputError(f"unknown key {key!r}; {suggestion(str(key), known)}")
+        return content
+
+    @classmethod
+    def from_content(cls, content: object, source: object) -> Self:
+        """Validate parsed content; an error begins with `source` and the place in it."""
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            fault = max(error.errors(include_url=False), key=lambda fault: len(fault["loc"]))
+            place = _place(fault["loc"], content, missing=fault["type"] == "missing")
+            raise InputError(": ".join(filter(None, [str(source), place, _cause(fault)]))) from None
+
+
+Model = TypeVar("Model", bound=Section)
+
+
+def read_document(path: str | Path, model: type[Model]) -> Model:
+    """Read a .toml or .json file as `model`."""
+    return model.from_content(parse_document(Path(path)), path)
+
+
+def parse_document(path: Path) -> Any:
+    """The content of a .toml or .json file."""
+    suffix = path.suffix.lower()
+    if suffix not in DOCUMENT_SUFFIXES:
+        raise InputError(f"{path}: expected a .toml or .json file")
+    text = read_text(path)
+    try:
+        if suffix == ".toml":
+            return tomllib.loads(text)
+        return json.loads(text, object_pairs_hook=_without_repeated_keys)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid {suffix[1:].upper()}: {error}") from None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Words for an error message: the likeliest of `known` to be meant, or else all of them."""
+    by_lower_case = {name.lower(): name for name in known}
+    if close := get_close_matches(word.strip().lower(), by_lower_case, n=1):
+        return f"did you mean {by_lower_case[close[0]]!r}?"
+    return "expected one of " + ", ".join(map(repr, by_lower_case.values()))
+
+
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in content:
+            raise ValueError(f"the key {key!r} appears twice")
+        content[key] = value
+    return content
+
+
+def _place(steps: Sequence[int | str], content: Any, *, missing: bool) -> str:
+    """The path to a fault, as in `arms.lab.bloch[2]`, without pydantic's names of union members."""
+    place = ""
+    for step in steps:
+        if isinstance(content, Mapping) and step in content:
+            place, content = f"{place}.{step}", content[step]
+        elif isinstance(content, list) and isinstance(step, int) and step < len(content):
+            place, content = f"{place}[{step}]", content[step]
+    if missing:
+        place += f"[{steps[-1]}]" if isinstance(steps[-1], int) else f".{steps[-1]}"
+    return place.removeprefix(".")
+
+
+def _cause(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    if fault["type"] == "missing":
+        return "this is required"
+    found = f"{fault['input']!r:.60}"
+    if fault["type"] in ("model_type", "dict_type"):
+        return f"expected a table of keys and values, found {found}"
+    return f"{fault['msg'].replace('Input should be', 'expected')}, found {found}"

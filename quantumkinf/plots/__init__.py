@@ -1,0 +1,1 @@
+"""Figures of the divergences. Each function returns a matplotlib figure."""

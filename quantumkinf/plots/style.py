@@ -1,0 +1,48 @@
+"""The look of every figure. Nothing here touches pyplot or matplotlib's global settings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+GUIDE_COLOUR = "#555555"
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, *, panel_size: tuple[float, float] = (6.0, 4.0)
+) -> tuple[Figure, list[Axes]]:
+    """A figure and its styled panels, row by row; `panel_size` is in inches."""
+    width, height = panel_size
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for panel in panels:
+        panel.set_prop_cycle(color=COLOURS)
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(color="#E6E6E6", linewidth=0.6)
+        panel.set_axisbelow(True)
+    return figure, panels
+
+
+def plain(text: object) -> str:
+    """A user's name as a title or label: dollar signs do not start a formula."""
+    return " ".join(str(text).split()).replace("$", r"\$")
+
+
+def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], location: str = "best") -> None:
+    """A legend of (artist, name) pairs. Names stay text, those that begin with "_" included."""
+    artists = [artist for artist, _ in entries]
+    legend = panel.legend(artists, [" "] * len(entries), loc=location, frameon=False)
+    for label, (_, name) in zip(legend.get_texts(), entries, strict=True):
+        label.set_text(plain(name))
+
+
+def save_figure(figure: Figure, path: str | Path) -> Path:
+    """Write the figure in the format of the path's suffix, making its folder if need be."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=150)
+    return path

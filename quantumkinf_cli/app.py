@@ -1,0 +1,85 @@
+"""The `quantumkinf` command: its list of subcommands, and how it ends.
+
+Importing `quantumkinf` loads NumPy, which `--help` has no time for, so that waits until needed.
+"""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+COMMANDS = {
+    "analyze": "Regret constants, the collapse check and a KL-UCB simulation, in one run.",
+    "constants": "Regret constants, with K_inf and D_inf for each arm.",
+    "verify": "Check the spectral collapse numerically for each arm.",
+    "simulate": "Simulate bandit policies that measure one copy at a time.",
+    "search": "Search many-copy measurements for an advantage over K_inf.",
+    "qdn": "Simulate entanglement routing under attack in a quantum data network.",
+    "check": "Test the theorems on random instances.",
+    "plot": "Plot stored simulation results.",
+}
+
+FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return the exit status: 0, or whatever integer the command returns."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _build_app()(sys.argv[1:] if arguments is None else list(arguments))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _stop("interrupted", INTERRUPTED)
+    except BrokenPipeError:
+        # The reader has left (`| head`); without this, Python's last flush would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except CycloptsError as error:
+        return _stop(f"error: {error}", MISUSED)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        return _stop(f"error: {cause}", FAILED)
+    except _expected_errors() as error:
+        return _stop(f"error: {error}", FAILED)
+    return status or 0
+
+
+def _build_app() -> App:
+    app = App(
+        name="quantumkinf",
+        help="Bracketed quantum divergences, regret constants and bandit simulations.",
+        help_format="plaintext",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+    )
+    for place, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(
+            f"quantumkinf_cli.commands.{name}:{name}", name=name, help=summary, sort_key=place
+        )
+    return app
+
+
+def _version() -> str:
+    from quantumkinf.version import __version__
+
+    return __version__
+
+
+def _expected_errors() -> tuple[type[Exception], ...]:
+    from quantumkinf.errors import ConvergenceError, InputError, MissingExtraError
+
+    return InputError, ConvergenceError, MissingExtraError
+
+
+def _stop(message: str, status: int) -> int:
+    from quantumkinf_cli.output import print_status
+
+    print_status(" ".join(message.splitlines()))
+    return status

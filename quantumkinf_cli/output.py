@@ -1,0 +1,79 @@
+"""What the commands print: results on standard output, progress and errors on standard error.
+
+Every string is shown as it is, never as markup, and no line is wrapped or cropped.
+"""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from quantumkinf.results import to_jsonable
+
+JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
+
+# Rich shortens cells to fit its console, so it is given one that every table fits.
+_UNLIMITED_WIDTH = 100_000
+
+
+def print_json(result: object) -> None:
+    """Print strictly valid JSON, in which infinities are the strings "inf" and "-inf"."""
+    print(json.dumps(to_jsonable(result), indent=2, allow_nan=False))
+
+
+def print_text(text: str = "") -> None:
+    """Print lines of text."""
+    print("\n".join(map(_printable, text.split("\n"))))
+
+
+def print_heading(text: str) -> None:
+    """Print a section's title, in bold on a terminal."""
+    _console().print(Text(_printable(text), style="bold"))
+
+
+def print_status(text: str) -> None:
+    """Say something that is no part of the result, so that JSON and pipes stay clean."""
+    sys.stdout.flush()
+    print(_printable(text), file=sys.stderr, flush=True)
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None
+) -> None:
+    """Print a table whose first column names its rows; cells go through `cell_text`."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(Text(_printable(name)), justify="right" if place else "left")
+    for row in rows:
+        table.add_row(*(Text(_printable(cell_text(cell))) for cell in row))
+    if title:
+        print_heading(title)
+    _console().print(table)
+
+
+def cell_text(value: object, digits: int = 10) -> str:
+    """A float to `digits` significant digits, a truth value as yes or no, None as a dash."""
+    match value.item() if hasattr(value, "item") else value:
+        case None:
+            return "-"
+        case bool(truth):
+            return "yes" if truth else "no"
+        case float(number):
+            return f"{number:.{digits}g}"
+        case other:
+            return str(other)
+
+
+def _console() -> Console:
+    return Console(width=_UNLIMITED_WIDTH, height=1, highlight=False, markup=False, emoji=False)
+
+
+def _printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
