@@ -1,0 +1,69 @@
+"""An experiment's Dataset as one netCDF file."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import xarray as xr
+
+from bandits.experiments.store import atomically
+from bandits.experiments.tasks import FORMAT_VERSION
+from quantumkinf.errors import InputError
+
+RESULTS_FILE = "results.nc"
+
+
+def save(results: xr.Dataset, path: str | os.PathLike[str]) -> None:
+    """Write `results` to a netCDF file, unless that would lose a run that the file holds."""
+    path = Path(path).expanduser()
+    if path.exists() and not _contains(results, load(path)):
+        raise _taken(path)
+    with atomically(path) as temporary:
+        results.to_netcdf(temporary, engine="h5netcdf")
+
+
+def load(path: str | os.PathLike[str]) -> xr.Dataset:
+    """Read a file written by `save`, or the results in a command's output folder."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        if (path / "runs").is_dir() and not (path / RESULTS_FILE).exists():
+            raise InputError(f"{path} holds an unfinished experiment: run it again to resume it")
+        path /= RESULTS_FILE
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        results = xr.load_dataset(path, engine="h5netcdf", phony_dims="access")
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(f"{path} is not a file of results: it is not readable netCDF") from error
+    version = results.attrs.get("format_version")
+    if version is None or "fingerprint" not in results.coords:
+        raise InputError(f"{path} is not a file of results: quantumkinf did not write it")
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}"
+        )
+    return results
+
+
+def check_replaceable(path: Path, keys: Iterable[str], runs: int) -> None:
+    """Raise now if `save` would refuse `runs` runs of the tasks with these fingerprints."""
+    if path.exists():
+        saved = load(path)
+        if not set(saved["fingerprint"].values.flat) <= set(keys) or saved["run"].max() >= runs:
+            raise _taken(path)
+
+
+def _contains(results: xr.Dataset, saved: xr.Dataset) -> bool:
+    """Whether every variable, task, run and time of `saved` is in `results` too."""
+    return set(saved.variables) <= set(results.variables) and all(
+        set(saved[name].values.flat) <= set(results[name].values.flat)
+        for name in ("fingerprint", "run", "time")
+        if name in saved.coords
+    )
+
+
+def _taken(path: Path) -> InputError:
+    return InputError(
+        f"{path} holds results that this experiment does not include, and they would be lost: "
+        "choose another place, or delete it"
+    )

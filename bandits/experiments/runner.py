@@ -1,0 +1,166 @@
+"""Running an experiment: find what is missing, compute it, save it as it comes."""
+
+import os
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from bandits.experiments import backends
+from bandits.experiments.batches import Plan
+from bandits.experiments.fingerprint import OpaqueError, fingerprint
+from bandits.experiments.progress import progress_bar
+from bandits.experiments.results import check_replaceable, save
+from bandits.experiments.store import Shelf
+from bandits.experiments.tasks import FORMAT_VERSION, Columns, Layout, Task
+from quantumkinf.errors import InputError, LimitError
+from quantumkinf.inputs import as_count
+from quantumkinf.version import __version__
+
+MAX_RUNS = 1_000_000
+MAX_WORKERS = 1024
+MAX_VALUES = 100_000_000
+
+
+def run_experiment(
+    tasks: Sequence[Task],
+    layout: Layout,
+    *,
+    runs: int,
+    seed: int = 0,
+    workers: int = 1,
+    store: str | os.PathLike[str] | None = None,
+    save_to: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+    progress: bool | None = None,
+) -> xr.Dataset:
+    """Make `runs` runs of each task, and return them as a Dataset shaped by `layout`.
+
+    Run i of every task gets the same random stream, which depends on `seed` and i alone.
+
+    Args:
+        workers: local processes, or -1 for one per core.
+        store: a folder where runs are saved as they finish. Runs found there are not made again.
+        save_to: a netCDF file for the Dataset. If it holds other results, nothing is started.
+        scheduler: the address of a Dask scheduler, to use in place of local processes.
+        progress: whether to show a progress bar; by default, only on a terminal.
+    """
+    runs = as_count(runs, "runs", 1, MAX_RUNS)
+    seed = as_count(seed, "seed", 0, 2**63 - 1)
+    workers = _worker_count(workers)
+    _check_tasks(tasks, layout, runs)
+    keys = [_key(task, seed, stored=store is not None) for task in tasks]
+    if save_to is not None:
+        check_replaceable(Path(save_to).expanduser(), keys, runs)
+    table = _Table(layout, len(tasks), runs)
+    shelves = []
+    if store is not None:
+        for number, (task, key) in enumerate(zip(tasks, keys, strict=True)):
+            shelves.append(Shelf(Path(store).expanduser() / "runs", key, task.label, seed))
+            for indices, columns in shelves[number].finished(below=runs):
+                table.fill(number, indices, columns)
+
+    plan = Plan(tasks, [np.flatnonzero(~done).tolist() for done in table.done], seed)
+    with (
+        progress_bar(progress, table.done.size, int(table.done.sum())) as advance,
+        closing(_start(plan, workers, scheduler)) as outcomes,
+    ):
+        for outcome in outcomes:
+            plan.learn(outcome)
+            table.fill(outcome.task, outcome.runs, outcome.columns)
+            if shelves:
+                shelves[outcome.task].add(outcome.runs, outcome.columns)
+            advance(len(outcome.runs))
+    results = table.dataset([task.label for task in tasks], keys, seed)
+    if save_to is not None:
+        save(results, save_to)
+    return results
+
+
+def _worker_count(workers: int) -> int:
+    if isinstance(workers, int) and workers == -1:
+        import joblib
+
+        return int(joblib.cpu_count())
+    return as_count(workers, "workers", 1, MAX_WORKERS)
+
+
+def _check_tasks(tasks: Sequence[Task], layout: Layout, runs: int) -> None:
+    if not tasks:
+        raise InputError(f"give at least one {layout.dimension}")
+    label, count = Counter(task.label for task in tasks).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"the {layout.dimension} {label!r} is listed {count} times")
+    values = len(tasks) * runs * layout.values_per_run
+    if values > MAX_VALUES:
+        raise LimitError(
+            f"the result would hold {values:,} numbers, and the limit is {MAX_VALUES:,}: "
+            "ask for fewer runs"
+        )
+
+
+def _key(task: Task, seed: int, stored: bool) -> str:
+    try:
+        return fingerprint((FORMAT_VERSION, seed, task.simulate))
+    except OpaqueError as error:
+        if stored:
+            raise InputError(
+                f"the runs of {task.label!r} cannot be stored, as a change to it could go "
+                f"unnoticed: {error}"
+            ) from error
+        return uuid.uuid4().hex
+
+
+def _start(plan: Plan, workers: int, scheduler: str | None) -> backends.Outcomes:
+    missing = sum(map(len, plan.queues))
+    if scheduler is not None and missing:
+        return backends.on_cluster(plan, scheduler)
+    if min(workers, missing) > 1:
+        return backends.on_local_cores(plan, min(workers, missing))
+    return backends.in_process(plan)
+
+
+class _Table:
+    """The arrays of the result, filled in any order."""
+
+    def __init__(self, layout: Layout, tasks: int, runs: int) -> None:
+        self.layout = layout
+        self.done = np.zeros((tasks, runs), dtype=bool)
+        self.arrays: Columns = {}
+
+    def fill(self, task: int, runs: list[int], columns: Columns) -> None:
+        for name in self.layout.variables:
+            rows = columns[name]
+            if name not in self.arrays:
+                self.arrays[name] = np.zeros(self.done.shape + self.layout.shape(name), rows.dtype)
+            widest = np.promote_types(self.arrays[name].dtype, rows.dtype)
+            self.arrays[name] = self.arrays[name].astype(widest, copy=False)
+            self.arrays[name][task, runs] = rows
+        self.done[task, runs] = True
+
+    def dataset(self, labels: list[str], keys: list[str], seed: int) -> xr.Dataset:
+        layout = self.layout
+        measured = {
+            name: ((layout.dimension, "run", *dimensions), self.arrays[name])
+            for name, dimensions in layout.variables.items()
+        }
+        return xr.Dataset(
+            {**measured, **layout.instance},
+            coords={
+                layout.dimension: labels,
+                "fingerprint": (layout.dimension, keys),
+                "run": np.arange(self.done.shape[1]),
+                **layout.coords,
+            },
+            attrs={
+                "kind": layout.kind,
+                "seed": seed,
+                "package_version": __version__,
+                "format_version": FORMAT_VERSION,
+                **layout.attrs,
+            },
+        )
