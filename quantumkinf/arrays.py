@@ -36,3 +36,14 @@ def shaped(stack: Array, shape: tuple[int, ...]) -> Number:
     """Undo `flattened`. A lone number becomes a Python one."""
     restored = stack.reshape(shape + stack.shape[1:])
     return restored.item() if restored.ndim == 0 else restored
+
+
+def diagonal(matrices: Array) -> Array:
+    """A view of each matrix's diagonal that can be written to."""
+    return np.einsum("...ii->...i", matrices)
+
+
+def inner(left: Array, right: Array) -> Array:
+    """Re Tr A†B for each pair of matrices, with shape `(..., 1, 1)`."""
+    flat = (*left.shape[:-2], -1)
+    return np.vecdot(left.reshape(flat), right.reshape(flat)).real[..., None, None]

@@ -7,7 +7,7 @@ import numpy as np
 
 from quantumkinf.arrays import Array
 from quantumkinf.errors import InputError, LimitError
-from quantumkinf.limits import check_dimension, check_entries
+from quantumkinf.limits import MAX_DIMENSION, check_dimension, check_entries
 from quantumkinf.rounding import DOUBLE, SINGLE
 
 _SINGLE_TYPES = "fF"
@@ -33,7 +33,7 @@ def as_numbers(given: Any, name: str) -> tuple[Array, float]:
     return array, max(precisions, default=DOUBLE)
 
 
-def as_matrices(given: Any, name: str) -> tuple[Array, float]:
+def as_matrices(given: Any, name: str, limit: int = MAX_DIMENSION) -> tuple[Array, float]:
     """Like `as_numbers`, for square matrices `(..., d, d)`. A ket becomes its projector."""
     array, precision = as_numbers(given, name)
     if array.ndim == 1:
@@ -44,7 +44,7 @@ def as_matrices(given: Any, name: str) -> tuple[Array, float]:
             "or a stack (..., d, d) or (..., d, 1)"
         )
     dimension = array.shape[-2]
-    check_dimension(dimension, name)
+    check_dimension(dimension, name, limit)
     if array.shape[-1] != dimension:
         check_entries((*array.shape[:-1], dimension), name)
         array = array * array.conj().swapaxes(-1, -2)

@@ -8,7 +8,7 @@ import numpy as np
 from quantumkinf.arrays import Array, dagger
 from quantumkinf.conversion import as_count, as_matrices, as_numbers
 from quantumkinf.errors import InputError
-from quantumkinf.limits import check_dimension, check_entries
+from quantumkinf.limits import MAX_DIMENSION, check_dimension, check_entries
 from quantumkinf.rounding import DRIFT, round_off, rounded_spectrum
 
 __all__ = [
@@ -65,12 +65,15 @@ class Observable(NamedTuple):
         return np.maximum(-self.eigenvalues[..., 0], self.eigenvalues[..., -1])
 
 
-def as_states(given: Any, name: str, dimension: int | None = None) -> States:
+def as_states(
+    given: Any, name: str, dimension: int | None = None, limit: int = MAX_DIMENSION
+) -> States:
     """Check a state or a stack of states."""
     if isinstance(given, States):
+        check_dimension(given.dimension, name, limit)
         _check_size(given.matrices, name, dimension)
         return given
-    matrices, precision = as_matrices(given, name)
+    matrices, precision = as_matrices(given, name, limit)
     _check_size(matrices, name, dimension)
     tolerance = round_off(matrices.shape[-1], precision)
     allowed = max(tolerance, DRIFT)

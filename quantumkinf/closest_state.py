@@ -1,0 +1,56 @@
+"""D_inf: the state of the half-space that is closest to ρ in relative entropy."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from quantumkinf import newton
+from quantumkinf.arrays import Array, Number, dagger, from_spectrum, shaped
+from quantumkinf.brackets import Bracket, Certificate, require_narrow
+from quantumkinf.divergences import spectral_divergence
+from quantumkinf.halfspace import half_space
+from quantumkinf.limits import MAX_SOLVER_DIMENSION
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DInf(Bracket):
+    """D_inf, with the closest state as `witness` and, by its spectrum, as the certificate."""
+
+    witness: Array
+    multiplier: Number
+
+    columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
+
+
+def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
+    """The least D(ρ‖σ), in nats, over states σ with Tr σF ≥ threshold.
+
+    `upper` is D(ρ‖σ) at the witness, and `lower` is that minus ln λ_max(Dln_σ[ρ] + λ(F − μ)).
+    Stacks `(..., d, d)` and arrays of thresholds broadcast.
+    """
+    problem = half_space(rho, effect, threshold, MAX_SOLVER_DIMENSION)
+    value, lower, upper, multiplier = (problem.plain_values() for _ in range(4))
+    eigenvalues, eigenvectors = problem.plain_witnesses()
+
+    rows = np.flatnonzero(problem.solvable)
+    if len(rows):
+        spectrum = problem.spectrum[rows]
+        solution = newton.solve(
+            newton.Problem(problem.factor[rows], spectrum, problem.costs(rows), unit_trace=True)
+        )
+        require_narrow(solution.width, "D_inf")
+        eigenvalues[rows] = solution.eigenvalues
+        eigenvectors[rows] = problem.basis[rows] @ solution.basis
+        overlaps = dagger(eigenvectors[rows]) @ problem.eigenvectors[rows]
+        spectra = np.stack([solution.eigenvalues, solution.polished])
+        upper[rows], polished = spectral_divergence(spectrum, spectra, overlaps)
+        # A negative scale means that the barrier alone lifted ρ over the threshold.
+        lower[rows] = (upper[rows] - solution.width).clip(0) * (solution.scale > 0)
+        value[rows] = polished.clip(lower[rows], upper[rows])
+        multiplier[rows] = np.exp(solution.width) * solution.scale.clip(0) / problem.room(rows)
+
+    witness = from_spectrum(eigenvalues, eigenvectors)
+    parts = value, lower, upper, eigenvalues, eigenvectors, witness, multiplier
+    best, low, high, spectrum, vectors, sigma, slope = (shaped(p, problem.shape) for p in parts)
+    return DInf(best, low, high, Certificate(spectrum, vectors, slope), sigma, slope)

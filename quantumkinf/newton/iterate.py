@@ -1,0 +1,117 @@
+"""The problem, and the best point that a given eigenbasis allows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quantumkinf.arrays import Array, dagger, diagonal
+from quantumkinf.law import solve_laws
+from quantumkinf.matrix_log import log_differences
+
+#: By how much round-off may move Tr XW.
+_SLIP = 2e-15
+
+
+class Problem(NamedTuple):
+    """A stack of n problems, each written in the eigenbasis of its W."""
+
+    factor: Array  #: (n, d, r), with ρ = factor · factor†
+    spectrum: Array  #: (n, d), the eigenvalues of ρ
+    weights: Array  #: (n, d), the eigenvalues of W
+    unit_trace: bool = False  #: whether X must be a state too
+
+    def pick(self, rows: Array | slice) -> "Problem":
+        return Problem(self.factor[rows], self.spectrum[rows], self.weights[rows], self.unit_trace)
+
+
+class Iterate(NamedTuple):
+    """X by its eigenvectors, and the data written in them.
+
+    The optimum has Dln_X[ρ + εI] = B, where the `target` B is `shift` · I + `scale` · W.
+    """
+
+    basis: Array
+    rho: Array
+    weights: Array
+    eigenvalues: Array
+    target: Array
+    shift: Array
+    scale: Array
+    merit: Array  #: Tr (ρ + εI) ln X, or −inf where no feasible X has this basis
+
+    def pick(self, rows: Array) -> "Iterate":
+        return Iterate(*(field[rows] for field in self))
+
+    def overwrite(self, rows: Array, other: "Iterate") -> None:
+        for field, replacement in zip(self, other, strict=True):
+            field[rows] = replacement
+
+
+def best_in_basis(
+    problem: Problem, basis: Array, barrier: Array, expected: Array | None = None
+) -> Iterate:
+    """The optimal X with eigenvectors `basis`, for ρ + εI with ε = `barrier`."""
+    # ρ is built from its factor, so that tiny populations keep their digits.
+    adjoint = dagger(basis)
+    factor = adjoint @ problem.factor
+    weights = (adjoint * problem.weights[:, None, :]) @ basis
+    return with_eigenvalues(problem, basis, factor @ dagger(factor), weights, barrier, expected)
+
+
+def with_eigenvalues(
+    problem: Problem,
+    basis: Array,
+    rho: Array,
+    weights: Array,
+    barrier: Array,
+    expected: Array | None,
+) -> Iterate:
+    """In a fixed basis the problem is classical, and solved exactly."""
+    populations = diagonal(rho).real + barrier[:, None]
+    costs = diagonal(weights).real
+    if problem.unit_trace:
+        shift, scale, costs, feasible = _balance(populations, costs, expected)
+        target = scale[:, None, None] * weights
+        diagonal(target)[...] = costs
+    else:
+        shift, scale, feasible = np.zeros(len(rho)), np.ones(len(rho)), np.True_
+        target = weights
+    eigenvalues = populations / costs
+    merit = np.where(feasible, np.vecdot(populations, np.log(eigenvalues)), -np.inf)
+    return Iterate(basis, rho, weights, eigenvalues, target, shift, scale, merit)
+
+
+def first_basis(problem: Problem, barrier: Array) -> Array:
+    """The eigenvectors of Dln_B[ρ + εI]: feasible, and optimal when ρ commutes with W."""
+    rho = problem.factor @ dagger(problem.factor)
+    diagonal(rho)[...] += barrier[:, None]
+    costs = problem.weights
+    if problem.unit_trace:
+        costs = _balance(diagonal(rho).real, costs, None)[2]
+    return np.linalg.eigh(rho * log_differences(costs))[1]
+
+
+def _balance(
+    populations: Array, costs: Array, expected: Array | None
+) -> tuple[Array, Array, Array, Array]:
+    """Mix the two constraints so that x = p/(shift + scale · cost) meets both: K_inf's problem.
+
+    The mean cost is pulled to 1 from either side, which keeps the merit smooth in the basis.
+    For a nearly pure X, round-off leaves the scale undetermined over a wide range; within that
+    range the `expected` one is taken, which comes from the Newton step and so knows of rotations.
+    """
+    laws = populations / populations.sum(-1, keepdims=True)
+    sign = np.where(np.vecdot(laws, costs) > 1, -1.0, 1.0)
+    values = sign[:, None] * costs
+    top = values.max(-1)
+    feasible = top > sign
+    room = np.where(feasible, top - sign, 1.0)
+    odds = np.where(feasible, solve_laws(laws, values, sign, top)[1].clip(max=1e100), 1e100)
+    mixed = (odds[:, None] + (top[:, None] - values) / room[:, None]) / (1 + odds[:, None])
+    shift, scale = (odds + top / room) / (1 + odds), -sign / (room * (1 + odds))
+    if expected is None:
+        return shift, scale, mixed, feasible
+    response = (costs - 1) / mixed
+    leeway = 1 / np.maximum(np.vecdot(laws, response**2) / _SLIP, 2 * abs(response).max(-1) + _SLIP)
+    change = np.minimum(np.maximum(expected - scale, -leeway), leeway)
+    return shift - change, scale + change, mixed + change[:, None] * (costs - 1), feasible
