@@ -9,17 +9,12 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from cyclopts import Parameter
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from quantumkinf.results import to_jsonable
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
-
-# Rich shortens cells to fit its console, so it is given one that every table fits.
-_UNLIMITED_WIDTH = 100_000
 
 
 def print_json(result: object) -> None:
@@ -34,7 +29,7 @@ def print_text(text: str = "") -> None:
 
 def print_heading(text: str) -> None:
     """Print a section's title, in bold on a terminal."""
-    _console().print(Text(_printable(text), style="bold"))
+    Console().out(_printable(text), style="bold", highlight=False)
 
 
 def print_status(text: str) -> None:
@@ -47,14 +42,14 @@ def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None
 ) -> None:
     """Print a table whose first column names its rows; cells go through `cell_text`."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, name in enumerate(header):
-        table.add_column(Text(_printable(name)), justify="right" if place else "left")
-    for row in rows:
-        table.add_row(*(Text(_printable(cell_text(cell))) for cell in row))
+    lines = [[_printable(cell_text(cell)) for cell in row] for row in [header, *rows]]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
     if title:
         print_heading(title)
-    _console().print(table)
+    for cells in lines:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
+        print(cells[0] + gaps[0], *map(str.__add__, gaps[1:], cells[1:]), sep="  ")
 
 
 def cell_text(value: object, digits: int = 10) -> str:
@@ -70,10 +65,8 @@ def cell_text(value: object, digits: int = 10) -> str:
             return str(other)
 
 
-def _console() -> Console:
-    return Console(width=_UNLIMITED_WIDTH, height=1, highlight=False, markup=False, emoji=False)
-
-
 def _printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from quantumkinf.errors import InputError
+from quantumkinf.files.limits import MAX_VALUES, USE_BINARY, check_size
 from quantumkinf.files.text import read_text
 
 DOCUMENT_SUFFIXES = (".toml", ".json")
@@ -51,16 +52,23 @@ def read_document(path: str | Path, model: type[Model]) -> Model:
 
 def parse_document(path: Path) -> Any:
     """The content of a .toml or .json file."""
-    suffix = path.suffix.lower()
-    if suffix not in DOCUMENT_SUFFIXES:
-        raise InputError(f"{path}: expected a .toml or .json file")
+    suffix = document_suffix(path)
     text = read_text(path)
+    check_size(
+        max(text.count(","), text.count("=")), MAX_VALUES[suffix], "values", path, USE_BINARY
+    )
     try:
         if suffix == ".toml":
             return tomllib.loads(text)
         return json.loads(text, object_pairs_hook=_without_repeated_keys)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid {suffix[1:].upper()}: {error}") from None
+
+
+def document_suffix(path: Path) -> str:
+    if path.suffix.lower() not in DOCUMENT_SUFFIXES:
+        raise InputError(f"{path}: expected a .toml or .json file")
+    return path.suffix.lower()
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -2,20 +2,15 @@
 
 from pathlib import Path
 
-from quantumkinf.errors import InputError, LimitError
-
-MAX_TEXT_BYTES = 64 * 2**20
+from quantumkinf.errors import InputError
+from quantumkinf.files.limits import MAX_TEXT_BYTES, USE_BINARY, check_size
 
 
 def read_text(path: Path) -> str:
-    """The content of a UTF-8 file of at most `MAX_TEXT_BYTES`."""
+    """The content of a UTF-8 file, with every kind of line ending made a newline."""
     with path.open("rb") as file:
         content = file.read(MAX_TEXT_BYTES + 1)
-    if len(content) > MAX_TEXT_BYTES:
-        raise LimitError(
-            f"{path}: a text file may have {MAX_TEXT_BYTES >> 20} MiB at most; "
-            "keep large stacks in .npy files"
-        )
+    check_size(len(content), MAX_TEXT_BYTES, "bytes of text", path, USE_BINARY)
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ def plain(text: object) -> str:
     return " ".join(str(text).split()).replace("$", r"\$")
 
 
-def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], location: str = "best") -> None:
+def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], location: Any = "best") -> None:
     """A legend of (artist, name) pairs. Names stay text, those that begin with "_" included."""
     artists = [artist for artist, _ in entries]
     legend = panel.legend(artists, [" "] * len(entries), loc=location, frameon=False)

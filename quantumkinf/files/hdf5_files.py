@@ -1,0 +1,64 @@
+"""HDF5 files, MATLAB's version 7.3 among them."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from quantumkinf.arrays import Array
+from quantumkinf.errors import InputError
+from quantumkinf.files.limits import MAX_STATES, check_size
+from quantumkinf.files.stored import NUMERIC_KINDS, StoredArray, load_chosen
+
+_COMPLEX_FIELDS = [("real", "imag"), ("re", "im"), ("r", "i")]
+_MATLAB_TEXT = (b"char", b"string", b"logical")
+
+
+def read_hdf5(path: Path, key: str | None) -> dict[str, Array]:
+    with h5py.File(path, "r") as file:
+        names: list[str] = []
+        file.visit(names.append)
+        stored = [
+            array
+            for name in names
+            if not name.startswith("#")  # where MATLAB keeps the content of cells
+            for array in _stored(name, file[name], path)
+        ]
+        return load_chosen(stored, path, key)
+
+
+def _stored(key: str, item: Any, path: Path) -> Iterator[StoredArray]:
+    if "MATLAB_sparse" in item.attrs or "MATLAB_sparse" in item.parent.attrs:
+        yield StoredArray(key, (2,), partial(_refuse_sparse, f"{path}:{key}"))
+    elif not isinstance(item, h5py.Dataset) or not item.shape or _is_text(item):
+        return
+    elif item.dtype.kind in NUMERIC_KINDS or _fields(item) in _COMPLEX_FIELDS:
+        yield StoredArray(key, item.shape, partial(_load, item))
+    elif h5py.check_ref_dtype(item.dtype) and "MATLAB_class" in item.attrs:
+        check_size(item.size, MAX_STATES, "states", path, "use fewer at a time")
+        for place, reference in enumerate(item[()].flat):
+            yield from _stored(f"{key}[{place}]", item.file[reference], path)
+
+
+def _is_text(dataset: Any) -> bool:
+    kind = dataset.attrs.get("MATLAB_class", b"")
+    return (kind.encode() if isinstance(kind, str) else kind) in _MATLAB_TEXT
+
+
+def _fields(dataset: Any) -> tuple[str, ...]:
+    return tuple(name.lower() for name in dataset.dtype.names or ())
+
+
+def _load(dataset: Any) -> Array:
+    array = dataset[()]
+    if array.dtype.names:
+        real, imaginary = array.dtype.names
+        array = array[real] + 1j * array[imaginary]
+    # MATLAB stores its axes in reverse; left so, every state would come out conjugated.
+    return array.T if "MATLAB_class" in dataset.attrs else array
+
+
+def _refuse_sparse(source: str) -> Array:
+    raise InputError(f"{source} is sparse; save full(rho), or save it with -v7")

@@ -1,0 +1,124 @@
+"""An instance: named arms and their reward observable."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from quantumkinf.arrays import Array
+from quantumkinf.errors import InputError
+from quantumkinf.files.adjustments import Adjustment, adjusted_state
+from quantumkinf.files.array_files import Location
+from quantumkinf.files.documents import DOCUMENT_SUFFIXES, parse_document
+from quantumkinf.files.layouts import as_stack
+from quantumkinf.files.schema import Entry, InstanceFile, is_instance
+from quantumkinf.files.states import (
+    Found,
+    checked_observable,
+    checked_states,
+    default_name,
+    file_location,
+    find_states,
+    observable_at,
+    read_observable,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """What the commands work on. Pass `arms` and `effect` to any function of the library."""
+
+    arms: dict[str, Array]
+    effect: Array
+    threshold: float | None = None  #: for a question about one arm; None means the best mean
+    adjustments: tuple[Adjustment, ...] = ()
+
+    def __post_init__(self) -> None:
+        name, state = next(iter(self.arms.items()))
+        if len(state) != len(self.effect):
+            raise InputError(
+                f"the effect has dimension {len(self.effect)}, but the arm {name} has {len(state)}"
+            )
+
+
+def built_in_instance(effect: str | Path | None = None) -> Instance:
+    """The qubit arms (I + 0.9X)/2 and diag(0.95, 0.05), by default under the effect |0><0|."""
+    arms = {"coherent": np.array([[0.5, 0.45], [0.45, 0.5]]), "best": np.diag([0.95, 0.05])}
+    return Instance(arms, np.diag([1.0, 0.0]) if effect is None else read_observable(effect))
+
+
+def load_instance(
+    file: str | Path, *more: str | Path, effect: str | Path | None = None, repair: bool = False
+) -> Instance:
+    """Read an instance file, or files of states with an `effect` (a file or a Pauli sum).
+
+    An `effect` given here replaces the instance file's, and further files add arms to it. A
+    trace or norm within 1e-3 of 1 is renormalised; with `repair`, a matrix that has a negative
+    eigenvalue is replaced by the nearest state. The result's `adjustments` list these changes.
+    """
+    locations = [Location.parse(name) for name in (file, *more)]
+    path = locations[0].path
+    document = _instance_file(path)
+    changes: list[Adjustment] = []
+    if effect is not None:
+        observable, effect_location = read_observable(effect), file_location(effect)
+    elif document and document.effect:
+        effect_location = _location(document.effect, path)
+        observable, changes = _effect(document.effect, path)
+    else:
+        advice = "add an effect to it, or give" if document else "give"
+        raise InputError(
+            f"{path} has no reward observable; {advice} --effect (effect= in Python), "
+            'a file or a Pauli sum such as "0.5*I + 0.5*Z"'
+        )
+    found = chain(
+        _arms(document, path, effect_location) if document else (),
+        _arms_in_files(locations[1:] if document else locations, effect_location),
+    )
+    arms, adjustments = checked_states(found, repair)
+    threshold = document.threshold if document else None
+    return Instance(arms, observable, threshold, (*changes, *adjustments))
+
+
+def _instance_file(path: Path) -> InstanceFile | None:
+    path.stat()  # a missing file is the first thing to report
+    if path.suffix.lower() in DOCUMENT_SUFFIXES and is_instance(content := parse_document(path)):
+        return InstanceFile.from_content(content, path)
+    return None
+
+
+def _location(entry: Entry, instance_path: Path) -> Location | None:
+    if entry.file is None:
+        return None
+    path, key = Location.parse(instance_path.parent / Path(entry.file).expanduser())
+    return Location(path, entry.key or key)
+
+
+def _effect(entry: Entry, path: Path) -> tuple[Array, list[Adjustment]]:
+    """The observable; a ket stands for its projector, whose mean is the fidelity."""
+    source = f"{path}: effect"
+    if location := _location(entry, path):
+        return observable_at(location), []
+    if entry.ket is not None:
+        return adjusted_state(as_stack(entry.ket, source, ""), "effect", source, repair=False)
+    return checked_observable(entry.array(source), source), []
+
+
+def _arms(document: InstanceFile, path: Path, effect: Location | None) -> Iterator[Found]:
+    for name, entry in document.arms.items():
+        source = f"{path}: arms.{name}"
+        if location := _location(entry, path):
+            yield from find_states(location, name, effect)
+        else:
+            yield Found(name, source, entry.array(source))
+
+
+def _arms_in_files(locations: list[Location], effect: Location | None) -> Iterator[Found]:
+    """Arms are named after their files, by the whole path where the short names would clash."""
+    uses = Counter(map(default_name, locations))
+    for location in locations:
+        name = default_name(location)
+        yield from find_states(location, name if uses[name] == 1 else str(location), effect)

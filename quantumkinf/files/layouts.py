@@ -1,0 +1,74 @@
+"""How an array holds its states. Where a shape has several readings, the numbers decide."""
+
+import numpy as np
+
+from quantumkinf.arrays import Array, dagger
+from quantumkinf.errors import InputError
+from quantumkinf.files.limits import check_stack
+
+#: How far rounded entries may leave a trace or a norm from 1. The slack admits 0.999 itself.
+ROUNDING_ALLOWANCE = 1e-3 + 1e-7
+
+
+def as_stack(array: Array, source: str, remedy: str) -> Array:
+    """The array as matrices `(..., d, d)` or kets `(..., d, 1)`."""
+    readings = [stack for stack in _readings(array) if stack.shape[-2] > 1]
+    if len(readings) > 1:
+        fitting = [stack for stack in readings if _holds_states(stack)]
+        # Readings of one shape that both fit are equal, by Hermitian symmetry.
+        if len({stack.shape for stack in fitting}) > 1:
+            raise InputError(
+                f"{source} has shape {array.shape}, which is ambiguous: it reads both as "
+                f"{_describe(fitting[0])} and as {_describe(fitting[-1])}; save a 3-D array"
+            )
+        readings = fitting or readings[: array.ndim > 2]
+    if not readings:
+        raise InputError(
+            f"{source} has shape {array.shape}; expected a square matrix, a ket, or a stack of "
+            f"Hermitian matrices of trace 1 or of kets of norm 1{remedy}"
+        )
+    check_stack(readings[0].shape, source)
+    return readings[0]
+
+
+def is_kets(stack: Array) -> bool:
+    return stack.shape[-1] == 1
+
+
+def sizes(stack: Array) -> Array:
+    """The norm of each ket, or the trace of each matrix."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if is_kets(stack):
+            return np.linalg.norm(stack[..., 0].astype(complex), axis=-1)
+        return np.einsum("...ii->...", stack.real.astype(float))
+
+
+def asymmetry(matrices: Array) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(abs(matrices - dagger(matrices)).max())
+
+
+def _readings(array: Array) -> list[Array]:
+    if array.ndim == 1 or (array.ndim == 2 and 1 in array.shape):
+        return [array.reshape(-1, 1)]
+    if array.ndim > 2:
+        matlab_pages = np.moveaxis(array, (0, 1), (-2, -1))
+        return [stack for stack in (array, matlab_pages) if stack.shape[-1] in (1, stack.shape[-2])]
+    height, width = array.shape
+    if height == width:
+        return [array]
+    readings = [array[:, :, None], array.T[:, :, None]]
+    if height % width == 0:
+        readings.append(array.reshape(-1, width, width))
+    if width % height == 0:
+        readings.append(array.reshape(height, -1, height).swapaxes(0, 1))
+    return readings
+
+
+def _holds_states(stack: Array) -> bool:
+    is_normalised = abs(sizes(stack) - 1).max() <= ROUNDING_ALLOWANCE
+    return is_normalised and (is_kets(stack) or asymmetry(stack) <= ROUNDING_ALLOWANCE)
+
+
+def _describe(stack: Array) -> str:
+    return f"{len(stack)} {'kets' if is_kets(stack) else 'matrices'} of dimension {stack.shape[-2]}"

@@ -1,0 +1,42 @@
+"""Limits on files. Each is checked on a declared size, before anything is unpacked or parsed."""
+
+from math import prod
+
+from quantumkinf.errors import LimitError
+from quantumkinf.limits import MAX_SOLVER_DIMENSION, check_dimension
+
+#: Every command needs the solver, so a file may hold no larger matrix than the solver takes.
+MAX_QUBITS = MAX_SOLVER_DIMENSION.bit_length() - 1
+MAX_STATES = 100_000
+#: Matrix entries in one file or one instance: 128 MiB of complex numbers.
+MAX_FILE_ENTRIES = 2**23
+#: `numpy.savetxt` writes 55 MiB for a complex matrix of the largest dimension.
+MAX_TEXT_BYTES = 64 * 2**20
+MAX_TEXT_LINES = 2**18
+MAX_TEXT_VALUES = 2**21 + 2**12
+#: The standard library parses TOML about a hundred times as slowly as JSON.
+MAX_TOML_VALUES = 2**17 + 2**10
+MAX_VALUES = {".toml": MAX_TOML_VALUES, ".json": MAX_TEXT_VALUES}
+MAX_UNPACKED_BYTES = 256 * 2**20
+
+USE_BINARY = "keep large arrays in .npy files"
+
+
+def check_size(found: int, limit: int, unit: str, source: object, remedy: str) -> None:
+    if found > limit:
+        raise LimitError(f"{source} is past the limit of {limit:,} {unit}; {remedy}")
+
+
+def check_stored_shapes(shapes: list[tuple[int, ...]], source: object) -> None:
+    """Refuse arrays that are too large to load, however they turn out to be laid out."""
+    for shape in shapes:
+        if len(shape) > 1 and shape[-1] == shape[-2]:
+            check_dimension(shape[-1], str(source), MAX_SOLVER_DIMENSION)
+    entries = sum(map(prod, shapes))
+    check_size(entries, MAX_FILE_ENTRIES, "matrix entries", source, "use fewer states at a time")
+
+
+def check_stack(shape: tuple[int, ...], source: object) -> None:
+    """Refuse a stack of matrices `(..., d, d)` or kets `(..., d, 1)` that is too large to use."""
+    check_stored_shapes([(*shape[:-1], shape[-2])], source)
+    check_size(prod(shape[:-2]), MAX_STATES, "states", source, "use fewer at a time")

@@ -1,0 +1,139 @@
+"""Text as rows of cells, whichever separator it was saved with."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from quantumkinf.errors import InputError
+from quantumkinf.files.limits import MAX_TEXT_LINES, MAX_TEXT_VALUES, USE_BINARY, check_size
+from quantumkinf.files.numbers import parse_number
+
+_SPACES = " "
+#: In order of preference: in "0,5;0,5" the commas are decimal.
+_SEPARATORS = (";", "\t", ",", "|", _SPACES)
+_SAMPLED_LINES = 40
+_SAMPLED_CELLS = 8
+
+# A spreadsheet's #N/A or #NAME? is a lost value, and no comment.
+_COMMENT = re.compile(r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]))")
+_SPACED_SIGN = re.compile(r" ([+-]) ")
+_DECIMAL_COMMA_ENTRY = re.compile(r"\s*[+-]?0(?:,[^,]+)?")
+_GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+class Row(NamedTuple):
+    """The cells of one line, less the empty ones at its end."""
+
+    source: Path
+    line: int
+    cells: list[str]
+
+    def fault(self, cause: str) -> InputError:
+        return InputError(f"{self.source}: line {self.line}: {cause}")
+
+    def number(self, column: int) -> complex:
+        """The number in a cell that must hold one."""
+        cell = self.cells[column] if column < len(self.cells) else ""
+        if (value := parse_number(cell)) is None:
+            found = f"{cell[:60]!r}, which is not a finite number" if cell else "empty"
+            raise self.fault(f"column {column + 1} is {found}")
+        return value
+
+
+def split_table(text: str, source: Path) -> list[Row]:
+    """The rows that hold something, without comments or empty columns at either side."""
+    check_size(text.count("\n"), MAX_TEXT_LINES, "lines", source, USE_BINARY)
+    lines = {
+        number: line.partition(" # ")[0]
+        for number, line in enumerate(text.split("\n"), start=1)
+        if line.strip() and not _COMMENT.match(line)
+    }
+    separator = _separator(list(lines.values())[:_SAMPLED_LINES])
+    rows = []
+    room = MAX_TEXT_VALUES
+    for number, line in lines.items():
+        cells = _split(line, separator, room)
+        room -= len(cells)
+        check_size(MAX_TEXT_VALUES - room, MAX_TEXT_VALUES, "values", source, USE_BINARY)
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append(Row(source, number, cells))
+    if not rows:
+        raise InputError(f"{source} is empty")
+    _check_decimal_marks(rows, separator)
+    return _without_margin(rows)
+
+
+def _split(line: str, separator: str, most: int) -> list[str]:
+    """The cells of a line; past `most` of them, the rest is left in one piece."""
+    if separator == _SPACES:
+        cells = _SPACED_SIGN.sub(r"\1", line).split(maxsplit=most)
+        return [cell.strip('"') for cell in cells] if '"' in line else cells
+    cells = line.split(separator, most)
+    if '"' in line:
+        whole = separator.join(cells[:most])
+        try:
+            cells[:most] = next(csv.reader([whole], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:
+            return [line]
+    return list(map(str.strip, cells))
+
+
+def _separator(sample: list[str]) -> str:
+    """The separator under which most lines are rows of numbers."""
+    sample = [line[: 100 * _SAMPLED_CELLS] for line in sample]
+
+    def numeric_rows(separator: str) -> tuple[int, int]:
+        rows = [_split(line, separator, _SAMPLED_CELLS)[:_SAMPLED_CELLS] for line in sample]
+        found = [
+            [parse_number(cell) is not None for cell in cells if cell]
+            for cells in rows
+            if len(cells) > 1 and any(cells)
+        ]
+        return sum(map(all, found)), sum(map(any, found))
+
+    best = max(_SEPARATORS, key=numeric_rows)
+    if not any(numeric_rows(best)) or _is_decimal_comma_column(sample):
+        return ";"
+    return best
+
+
+def _is_decimal_comma_column(sample: list[str]) -> bool:
+    """Whether lines such as 0,6 and 0,8 are a ket: as two columns they would not be Hermitian."""
+    entries = [line for line in sample if re.match(r"\s*[+-]?\d", line)]
+    values = [_DECIMAL_COMMA_ENTRY.fullmatch(line) and parse_number(line) for line in entries]
+    return None not in values and sum(map(bool, values)) > 1
+
+
+def _check_decimal_marks(rows: list[Row], separator: str) -> None:
+    """Refuse a comma that may separate thousands rather than decimals."""
+
+    def numbers_with(mark: str) -> Iterator[tuple[Row, str]]:
+        for row in rows:
+            if mark in "".join(row.cells):
+                marked = (cell for cell in row.cells if mark in cell)
+                yield from ((row, cell) for cell in marked if parse_number(cell) is not None)
+
+    if not (comma := next(numbers_with(","), None)):
+        return
+    row, cell = comma
+    if point := next(numbers_with("."), None):
+        raise row.fault(f"{cell!r} has a comma, but {point[1]!r} a point; use one decimal mark")
+    if separator != ";" and all(_GROUPED_DIGITS.fullmatch(text) for _, text in numbers_with(",")):
+        raise row.fault(f"the comma in {cell!r} may mark decimals or thousands; use decimal points")
+
+
+def _without_margin(rows: list[Row]) -> list[Row]:
+    """Drop the empty columns to the left of a table; a title may stand in them."""
+    indents = [next(place for place, cell in enumerate(row.cells) if cell) for row in rows]
+    margin = min(
+        indent
+        for indent, row in zip(indents, rows, strict=True)
+        if len(row.cells) > 1 or row is rows[-1] or parse_number(row.cells[0]) is not None
+    )
+    if not margin:
+        return rows
+    return [row._replace(cells=row.cells[margin:] or row.cells) for row in rows]

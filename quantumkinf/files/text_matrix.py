@@ -1,0 +1,93 @@
+"""The block of numbers in a table, without its titles, headers and row labels."""
+
+import re
+
+import numpy as np
+
+from quantumkinf.arrays import Array
+from quantumkinf.files.limits import check_stored_shapes
+from quantumkinf.files.numbers import parse_number
+from quantumkinf.files.tables import Row
+
+# What was meant for a number, or what a program writes in place of one.
+_ATTEMPT = re.compile(r"[\s(\[{'+\-−.,]*(?:\d|#|(?:nan|inf|n/?a)\b)", re.IGNORECASE)
+
+
+def matrix_from_rows(rows: list[Row]) -> Array:
+    """The numbers as a 2-D array. No line that could be a mistyped row of it is passed over."""
+    rows, first_column = _without_labels(rows)
+    start = next((n for n, row in enumerate(rows) if _is_numeric(row, first_column)), None)
+    if start is None:
+        raise _first_fault(next(filter(_has_attempt, rows), rows[0]), first_column)
+    width = len(rows[start].cells)
+    body = [row for row in rows[start:] if not _is_caption(row, width)]
+    shape = len(body), width - first_column
+    for row in rows[:start]:
+        # A line such as "shots,1000" is safe to skip only if no row of the matrix is missing.
+        is_remark = shape[0] == shape[1] > 1 and not _ATTEMPT.match(row.cells[0])
+        if _has_attempt(row) and not is_remark and not _is_caption(row, width):
+            raise _first_fault(row, first_column)
+    check_stored_shapes([shape], rows[0].source)
+    matrix = np.array([_entries(row, first_column, rows[start]) for row in body])
+    return matrix[1:] if _has_numbered_header(matrix, body[0]) else matrix
+
+
+def _without_labels(rows: list[Row]) -> tuple[list[Row], int]:
+    """The rows below a header with an empty corner, and the first column that is no label."""
+    wide = [row for row in rows if len(row.cells) > 1]
+    corner = next((row for row in wide if not row.cells[0]), None)
+    if corner and not any(_is_numeric(row, 0) for row in wide if row.line < corner.line):
+        below = [row for row in rows if row.line > corner.line]
+        if below and len(below[0].cells) == len(corner.cells):
+            return below, 1
+    labelled = [row.cells[0] for row in wide if _is_numeric(row, 1)]
+    has_labels = len(labelled) > 1 and not any(map(_is_attempt, labelled))
+    return rows, int(has_labels and not any(_is_numeric(row, 0) for row in rows))
+
+
+def _is_numeric(row: Row, first_column: int) -> bool:
+    """Whether a row begins as numbers do; `_entries` holds the rest of it to that."""
+    cells = row.cells[first_column : first_column + 4]
+    return bool(cells) and all(parse_number(cell) is not None for cell in cells)
+
+
+def _is_attempt(cell: str) -> bool:
+    return bool(_ATTEMPT.match(cell)) or parse_number(cell) is not None
+
+
+def _has_attempt(row: Row) -> bool:
+    return any(map(_is_attempt, row.cells))
+
+
+def _is_caption(row: Row, width: int) -> bool:
+    """Whether a line is too short for a row of the matrix, and holds no number."""
+    return len(row.cells) < width and all(parse_number(cell) is None for cell in row.cells)
+
+
+def _first_fault(row: Row, first_column: int) -> Exception:
+    for column in range(first_column, len(row.cells)):
+        row.number(column)
+    return row.fault("expected a row of numbers")
+
+
+def _entries(row: Row, first_column: int, first_row: Row) -> Array:
+    entries = list(map(parse_number, row.cells[first_column:]))
+    if None in entries:
+        raise _first_fault(row, first_column)
+    if len(row.cells) != len(first_row.cells):
+        raise row.fault(
+            f"it has {len(row.cells)} cells, but line {first_row.line} has {len(first_row.cells)}"
+        )
+    return np.array(entries, dtype=complex)
+
+
+def _has_numbered_header(matrix: Array, top: Row) -> bool:
+    """Whether a square matrix lies below 0, 1, 2, ... (as from pandas) or 00, 01, 10, ..."""
+    height, width = matrix.shape
+    digits = (width - 1).bit_length()
+    headers = (
+        [str(place) for place in range(width)],
+        [str(place + 1) for place in range(width)],
+        [f"{place:0{digits}b}" for place in range(width)],
+    )
+    return height == width + 1 > 2 and top.cells[-width:] in headers
