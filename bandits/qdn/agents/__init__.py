@@ -1,0 +1,1 @@
+"""The interface of an agent, and the paper's agents, each a path selector over path learners."""

@@ -1,0 +1,81 @@
+"""What an agent is, and the referee that stands between it and the network."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from bandits.qdn.checks import is_index
+from bandits.qdn.routes import Allocation, Routes
+from quantumkinf.errors import InputError
+
+
+class Agent(Protocol):
+    """Two methods. An agent may also keep `probabilities`, the law of its latest path."""
+
+    def select(self, state: int) -> tuple[int, Sequence[int]]:
+        """A path that is open in this state of the network, and the channels for each link."""
+
+    def update(self, success: bool, attacked: bool) -> None:
+        """Learn whether the latest choice gave a pair, and whether its path was attacked."""
+
+
+AgentFactory = Callable[[Routes, int, np.random.Generator], Agent]
+"""Makes an agent from the feasible set, the horizon and a source of randomness."""
+
+
+class Stepper:
+    """An agent driven one slot at a time. A call that is refused changes nothing."""
+
+    def __init__(
+        self, factory: AgentFactory, routes: Routes, horizon: int, rng: np.random.Generator
+    ) -> None:
+        self.agent = factory(Routes(*(array.copy() for array in routes)), horizon, rng)
+        self.routes = routes
+        self.probabilities = np.zeros(routes.path_count)
+        self.slots_left = horizon
+        self._waiting = False
+
+    def select(self, state: int = 0) -> tuple[int, Allocation]:
+        """The path and allocation for a slot; `state` is an index into the network's `states`."""
+        routes = self.routes
+        if self._waiting:
+            raise InputError("select was called twice: call update with the outcome in between")
+        if not self.slots_left:
+            raise InputError("the agent has played all the slots of its horizon")
+        if not is_index(state, routes.state_count):
+            raise InputError(f"state must be from 0 to {routes.state_count - 1}, found {state!r}")
+        path, allocation = self._feasible(self.agent.select(int(state)), state)
+        law = getattr(self.agent, "probabilities", None)
+        if law is not None and np.shape(law) != self.probabilities.shape:
+            raise InputError(f"the agent's probabilities must be one for each path, found {law!r}")
+        self.probabilities[:] = np.arange(routes.path_count) == path if law is None else law
+        self._waiting = True
+        return path, allocation
+
+    def update(self, success: bool, attacked: bool = False) -> None:
+        """Report the outcome of the latest choice."""
+        if not self._waiting:
+            raise InputError("update was called with no choice to learn from: call select first")
+        for name, value in [("success", success), ("attacked", attacked)]:
+            if np.ndim(value) or value not in (0, 1):
+                raise InputError(f"{name} must be 0 or 1, found {value!r:.60}")
+        if success and attacked:
+            raise InputError("a slot on an attacked path cannot be a success")
+        self.agent.update(bool(success), bool(attacked))
+        self._waiting = False
+        self.slots_left -= 1
+
+    def _feasible(self, choice: tuple[int, Sequence[int]], state: int) -> tuple[int, Allocation]:
+        try:
+            path, counts = choice
+            allocation = tuple(map(int, counts))
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(f"select must return (path, allocation), found {choice!r}") from None
+        if not (
+            is_index(path, self.routes.path_count)
+            and allocation == tuple(counts)
+            and self.routes.allows(state, path, allocation)
+        ):
+            raise InputError(f"the agent chose {choice!r}, which is not feasible in state {state}")
+        return int(path), allocation

@@ -1,0 +1,37 @@
+"""Checks on the numbers that describe a network or an agent."""
+
+import math
+from numbers import Real
+
+import numpy as np
+
+from quantumkinf.errors import InputError
+
+#: Thirds typed to three decimals still make a law.
+SUM_TOLERANCE = 2e-3
+
+
+def as_real(given: object, name: str, least: float = 0.0, most: float = math.inf) -> float:
+    """A finite number from `least` to `most`."""
+    number = isinstance(given, Real) and not isinstance(given, bool)
+    value = float(given) if number else math.nan  # type: ignore[arg-type]
+    if not (least <= value <= most and math.isfinite(value)):
+        span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+        raise InputError(f"{name} must be a number {span}, found {given!r:.60}")
+    return value
+
+
+def as_law(given: object, name: str) -> tuple[float, ...]:
+    """Probabilities that sum to 1."""
+    if not isinstance(given, list | tuple | np.ndarray):
+        raise InputError(f"{name} must be a list of probabilities, found {given!r:.60}")
+    law = [as_real(entry, f"each of {name}", most=1) for entry in given]
+    total = math.fsum(law)
+    if abs(total - 1) > SUM_TOLERANCE:
+        raise InputError(f"{name} must sum to 1, found {total:.6g}")
+    return tuple(entry / total for entry in law)
+
+
+def is_index(given: object, size: int) -> bool:
+    """Whether `given` is a whole number from 0 to `size` − 1."""
+    return isinstance(given, int | np.integer) and bool(0 <= given < size)

@@ -1,0 +1,1 @@
+"""The agent `link-model`: a posterior over links, a forecast of attacks, and a guard."""

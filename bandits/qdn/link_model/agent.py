@@ -1,0 +1,135 @@
+"""`link-model`: take the most promising path for as long as that beats hiding."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bandits.experiments.compiling import compiled, jitable
+from bandits.qdn.link_model.forecast import Forecast, foresee, new_forecast, witness
+from bandits.qdn.link_model.guard import Guard, hiding_law, new_guard, settle
+from bandits.qdn.link_model.planner import Planner, appraise, new_planner, observe
+from bandits.qdn.link_model.posterior import record_for
+from bandits.qdn.routes import Floats, Integers, Routes
+
+CURIOSITY = 1.5
+SLOT, CHOSEN, RECORD = range(3)
+
+
+class Mind(NamedTuple):
+    """All that the agent knows, as arrays that compiled code can change."""
+
+    planner: Planner
+    forecast: Forecast
+    guard: Guard
+    probabilities: Floats
+    values: Floats
+    """(path,): optimistic success in the present state, as a fraction of the best; 0 if closed."""
+    plays: Floats
+    draws: Floats
+    turn: Integers
+    """The number of slots played, and the latest path and record."""
+
+
+@jitable
+def select(mind: Mind, state: int) -> tuple[int, Integers]:
+    planner, law, turn = mind.planner, mind.probabilities, mind.turn
+    if not planner.appraised[state]:
+        appraise(planner, state)
+    foresee(mind.forecast)
+    _value_paths(planner.success[state], planner.variance[state], mind.values)
+    if mind.guard.ledger[0]["hiding"]:
+        hiding_law(mind.guard, mind.values, law)
+    else:
+        _trusting_law(
+            planner.success[state], planner.variance[state], mind.forecast, mind.plays, turn, law
+        )
+    path = _draw(law, mind.draws[turn[SLOT]])
+    allocation = planner.allocations[state, path, : planner.routes.hops[path]]
+    if planner.rows[state, path] < 0:
+        planner.rows[state, path] = record_for(planner.posterior, path, allocation)
+    turn[CHOSEN], turn[RECORD] = path, planner.rows[state, path]
+    return path, allocation
+
+
+@jitable
+def update(mind: Mind, success: bool, attacked: bool) -> None:
+    turn, path = mind.turn, mind.turn[CHOSEN]
+    turn[SLOT] += 1
+    mind.plays[path] += 1
+    witness(mind.forecast, path, attacked)
+    settle(mind.guard, mind.values, mind.probabilities, path, attacked, turn[SLOT])
+    if not attacked:
+        observe(mind.planner, turn[RECORD], path, success)
+
+
+@jitable
+def _value_paths(success: Floats, variance: Floats, values: Floats) -> None:
+    best = 0.0
+    for path in range(len(values)):
+        values[path] = min(success[path] * (1 + math.sqrt(variance[path])), 1.0)
+        best = max(best, values[path])
+    for path in range(len(values)):
+        values[path] /= best
+
+
+@jitable
+def _trusting_law(
+    success: Floats,
+    variance: Floats,
+    forecast: Forecast,
+    plays: Floats,
+    turn: Integers,
+    law: Floats,
+) -> None:
+    """All on the largest upper bound of success × (1 − attack); a neglected path's is wider."""
+    best, ties = 0.0, 0
+    for path in range(len(law)):
+        safety = 1 - forecast.attack[path]
+        spread = forecast.variance[path] + safety * safety * variance[path]
+        reach = CURIOSITY * math.log(1 + turn[SLOT] / (plays[path] + 1))
+        law[path] = success[path] * (safety + math.sqrt(reach * spread))
+        if law[path] > best:
+            best, ties = law[path], 0
+        ties += law[path] == best
+    for path in range(len(law)):
+        law[path] = (law[path] == best) / ties
+
+
+@jitable
+def _draw(law: Floats, uniform: float) -> int:
+    chosen = 0
+    for path in range(len(law)):
+        if law[path] > 0 and uniform >= 0:
+            chosen = path
+            uniform -= law[path]
+    return chosen
+
+
+_select = compiled(select, "link_model_select")
+_update = compiled(update, "link_model_update")
+
+
+class LinkModel:
+    """Learns each link once, forecasts attacks, and hides from an attacker that outwits it."""
+
+    def __init__(self, routes: Routes, horizon: int, rng: np.random.Generator) -> None:
+        paths = routes.path_count
+        self.probabilities = np.zeros(paths)
+        self.mind = Mind(
+            new_planner(routes, horizon, rng),
+            new_forecast(paths),
+            new_guard(paths),
+            self.probabilities,
+            values=np.zeros(paths),
+            plays=np.zeros(paths),
+            draws=rng.random(horizon),
+            turn=np.zeros(3, dtype=np.int64),
+        )
+
+    def select(self, state: int) -> tuple[int, list[int]]:
+        path, allocation = _select(self.mind, state)
+        return path, allocation.tolist()
+
+    def update(self, success: bool, attacked: bool) -> None:
+        _update(self.mind, success, attacked)

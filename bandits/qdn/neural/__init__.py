@@ -1,0 +1,1 @@
+"""NeuralUCB with the full design matrix, on NumPy and numba."""
