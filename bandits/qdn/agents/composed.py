@@ -13,8 +13,8 @@ from bandits.qdn.routes import Floats, Integers, Routes
 class Learner(Protocol):
     """Learns the success of allocations on one path. It is shown unattacked slots only."""
 
-    def upper_bounds(self, allocations: Integers) -> Floats:
-        """An optimistic value for each row."""
+    def upper_bounds(self, state: int, allocations: Integers) -> Floats:
+        """An optimistic value for each row; the largest is played. A state's rows never change."""
 
     def learn(self, allocation: Integers, success: bool) -> None: ...
 
@@ -66,6 +66,6 @@ class ComposedAgent:
             if (state, path) not in self._arms:
                 self._arms[state, path] = self.routes.allocations(state, path)
             arms = self._arms[state, path]
-            bounds = self.learners[path].upper_bounds(arms)
+            bounds = self.learners[path].upper_bounds(state, arms)
             self._best[path][state] = arms[bounds.argmax()], bounds.max()
         return self._best[path][state]

@@ -9,6 +9,8 @@ from bandits.qdn.checks import is_index
 from bandits.qdn.routes import Allocation, Routes
 from quantumkinf.errors import InputError
 
+_NUMBERS = (int, np.bool_, float, np.number)
+
 
 class Agent(Protocol):
     """Two methods. An agent may also keep `probabilities`, the law of its latest path."""
@@ -58,7 +60,7 @@ class Stepper:
         if not self._waiting:
             raise InputError("update was called with no choice to learn from: call select first")
         for name, value in [("success", success), ("attacked", attacked)]:
-            if np.ndim(value) or value not in (0, 1):
+            if not isinstance(value, _NUMBERS) or value not in (0, 1):
                 raise InputError(f"{name} must be 0 or 1, found {value!r:.60}")
         if success and attacked:
             raise InputError("a slot on an attacked path cannot be a success")

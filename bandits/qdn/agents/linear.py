@@ -22,7 +22,7 @@ class LinUCB:
         self.inverse = np.eye(routes.hops[path]) / as_real(regularisation, "regularisation", 1e-6)
         self.moment = np.zeros(routes.hops[path])
 
-    def upper_bounds(self, allocations: Integers) -> Floats:
+    def upper_bounds(self, state: int, allocations: Integers) -> Floats:
         arms = allocations.astype(float)
         solved = arms @ self.inverse
         return solved @ self.moment + self.alpha * np.sqrt(np.einsum("ij,ij->i", solved, arms))

@@ -6,17 +6,13 @@ import numpy as np
 
 from bandits.experiments.compiling import compiled
 from bandits.qdn.limits import MAX_DESIGN_ENTRIES
-from bandits.qdn.neural.flips import shallow_scores
-from bandits.qdn.neural.perceptron import Evaluation, Perceptron
+from bandits.qdn.neural.flips import shallow_variances
+from bandits.qdn.neural.perceptron import Evaluation, Perceptron, in_blocks
 from bandits.qdn.routes import Floats
 from quantumkinf.errors import LimitError
 
 #: Up to this many weights the inverse is the faster form, however short the run.
 SMALL_NETWORK = 2048
-#: Dense algebra takes the arms in blocks of about this many numbers.
-BLOCK_ENTRIES = 2**22
-
-Scores = tuple[Floats, Floats]
 
 
 def _sherman_morrison(inverse: Floats, vector: Floats) -> None:
@@ -44,30 +40,36 @@ class InverseDesign:
     """V⁻¹ itself, with a row and a column for each weight."""
 
     def __init__(self, network: Perceptron, regularisation: float) -> None:
-        self.network = network
+        self.network, self.regularisation = network, regularisation
         self.inverse = np.zeros((network.weights.size,) * 2)
         np.fill_diagonal(self.inverse, 1 / regularisation)
 
     def add(self, point: Floats) -> None:
         """Line 12 of Algorithm 1, with the gradient at the present weights."""
-        sherman_morrison(self.inverse, self._features(self.network.evaluate(point[None], True))[0])
+        sherman_morrison(self.inverse, self._features(point[None])[0])
 
-    def scores(self, inputs: Floats) -> Scores:
-        """f and ‖g/√m‖² in V⁻¹, for each row of `inputs`."""
-        weights = self.network.weights
-        if self.network.depth > 2:
-            return _in_blocks(self._dense_scores, inputs, weights.size)
-        outputs, variances = np.empty((2, len(inputs)))
-        shallow_scores(weights, self.inverse.reshape(weights.shape * 2), inputs, outputs, variances)
-        return outputs, variances
+    def variances(self, inputs: Floats) -> Floats:
+        """‖g/√m‖² in V⁻¹, for each row of `inputs`."""
+        network = self.network
+        if network.depth > 2:
+            return in_blocks(self._dense_variances, inputs, network.weights.size)
+        return in_blocks(self._shallow_variances, inputs, network.width)
 
-    def _dense_scores(self, inputs: Floats) -> Scores:
-        evaluation = self.network.evaluate(inputs, gradients=True)
-        features = self._features(evaluation)
-        return evaluation.outputs, np.einsum("ij,ij->i", features @ self.inverse, features)
+    def _shallow_variances(self, inputs: Floats) -> Floats:
+        weights, variances = self.network.weights, np.empty(len(inputs))
+        active = np.zeros((len(inputs) + 1, self.network.width))
+        active[1:] = inputs @ weights[:-1] > 0
+        inverse = self.inverse.reshape(weights.shape * 2)
+        shallow_variances(weights, inverse, inputs, active, variances)
+        return variances
 
-    def _features(self, evaluation: Evaluation) -> Floats:
-        return evaluation.gradients.reshape(len(evaluation.inputs), -1) / self.network.width**0.5
+    def _dense_variances(self, inputs: Floats) -> Floats:
+        features = self._features(inputs)
+        return np.vecdot(features @ self.inverse, features)
+
+    def _features(self, inputs: Floats) -> Floats:
+        gradients = self.network.evaluate(inputs, gradients=True).gradients
+        return gradients.reshape(len(inputs), -1) / self.network.width**0.5
 
 
 class KernelDesign:
@@ -90,13 +92,10 @@ class KernelDesign:
         self.whitener[count, : count + 1] = row / np.sqrt(self.regularisation * (1 + variance[0]))
         self.seen = Evaluation(*map(np.concatenate, zip(self.seen, new, strict=True)))
 
-    def scores(self, inputs: Floats) -> Scores:
-        per_arm = len(self.seen.inputs) + self.network.depth * self.network.width
-        return _in_blocks(self._block_scores, inputs, per_arm)
-
-    def _block_scores(self, inputs: Floats) -> Scores:
-        evaluation = self.network.evaluate(inputs)
-        return evaluation.outputs, self._project(evaluation)[1]
+    def variances(self, inputs: Floats) -> Floats:
+        network = self.network
+        per_arm = len(self.seen.inputs) + network.depth * network.width
+        return in_blocks(lambda block: self._project(network.evaluate(block))[1], inputs, per_arm)
 
     def _project(self, new: Evaluation) -> tuple[Floats, Floats]:
         count = len(self.seen.inputs)
@@ -114,16 +113,10 @@ def _kernel(one: Evaluation, other: Evaluation, dot: Callable[..., Floats]) -> F
     return signals + total / one.hidden.shape[2]
 
 
-def _in_blocks(scores: Callable[[Floats], Scores], inputs: Floats, per_arm: int) -> Scores:
-    step = max(1, BLOCK_ENTRIES // per_arm)
-    blocks = [scores(inputs[start : start + step]) for start in range(0, len(inputs), step)]
-    outputs, variances = map(np.concatenate, zip(*blocks, strict=True))
-    return outputs, variances
+Design = InverseDesign | KernelDesign
 
 
-def new_design(
-    network: Perceptron, regularisation: float, horizon: int, path_count: int
-) -> InverseDesign | KernelDesign:
+def new_design(network: Perceptron, regularisation: float, horizon: int, path_count: int) -> Design:
     """The cheaper form for one of `path_count` networks that share `horizon` observations."""
     size = network.weights.size
     as_inverse = path_count * size**2

@@ -6,6 +6,7 @@ from bandits.qdn.checks import as_real
 from bandits.qdn.neural import layers
 from bandits.qdn.neural.design import new_design
 from bandits.qdn.neural.perceptron import Perceptron
+from bandits.qdn.neural.screening import Screen
 from bandits.qdn.routes import Floats, Integers, Routes
 from quantumkinf.inputs import as_count
 
@@ -39,6 +40,8 @@ class NeuralUCB:
         self._start = self.network.weights.copy()
         self._moments = np.zeros((2, *self._start.shape))
         self._steps_taken = 0
+        self._travelled = 0.0
+        self._screens: dict[int, Screen] = {}
         # The loss over all history is a loss over distinct arms, weighted by their tallies.
         self._rows: dict[bytes, int] = {}
         self._inputs = np.empty((0, self.network.dimension))
@@ -50,9 +53,10 @@ class NeuralUCB:
         inputs[:, :-1] = allocations / self._unit
         return inputs / np.sqrt(np.einsum("ij,ij->i", inputs, inputs))[:, None]
 
-    def upper_bounds(self, allocations: Integers) -> Floats:
-        outputs, variances = self.design.scores(self.encode(allocations))
-        return outputs + self.alpha * np.sqrt(np.maximum(variances, 0))
+    def upper_bounds(self, state: int, allocations: Integers) -> Floats:
+        if state not in self._screens:
+            self._screens[state] = Screen(self.design, self.encode(allocations), self.alpha)
+        return self._screens[state].upper_bounds(self._travelled)
 
     def learn(self, allocation: Integers, success: bool) -> None:
         row = self._rows.setdefault(allocation.tobytes(), len(self._rows))
@@ -62,6 +66,7 @@ class NeuralUCB:
         self._tallies[row] += 1, success
         self.design.add(self._inputs[row])
         steps = self._steps_taken, self._steps_taken + self.steps
+        before = self.network.weights.copy()
         layers.train(
             self.network.weights,
             self._start,
@@ -73,3 +78,4 @@ class NeuralUCB:
             steps,
         )
         self._steps_taken += self.steps
+        self._travelled += float(np.linalg.norm(self.network.weights - before))

@@ -1,5 +1,6 @@
 """The network of Eq. 6, with the paper's initialisation."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from quantumkinf.errors import InputError, LimitError
 from quantumkinf.inputs import as_count
 
 MAX_PARAMETERS = 2**22
+#: Many inputs are taken in blocks that need about this many numbers.
+BLOCK_ENTRIES = 2**22
 
 
 class Evaluation(NamedTuple):
@@ -58,7 +61,9 @@ class Perceptron:
 
     def output(self, inputs: ArrayLike) -> Floats:
         """f at each of `inputs` (..., dimension)."""
-        return self.evaluate(self._rows(inputs)).outputs.reshape(np.shape(inputs)[:-1])
+        rows, per_row = self._rows(inputs), self.depth * self.width
+        outputs = in_blocks(lambda block: self.evaluate(block).outputs, rows, per_row)
+        return outputs.reshape(np.shape(inputs)[:-1])
 
     def gradient(self, inputs: ArrayLike) -> Floats:
         """The gradient of f by `weights.ravel()`, at each of `inputs` (..., dimension)."""
@@ -78,3 +83,11 @@ class Perceptron:
         if rows.shape[-1:] != (self.dimension,) or not np.isfinite(rows).all():
             raise InputError(f"inputs must be finite, of shape (..., {self.dimension})")
         return rows.reshape(-1, self.dimension)
+
+
+def in_blocks(function: Callable[[Floats], Floats], inputs: Floats, per_row: int) -> Floats:
+    """`function(inputs)` in bounded memory, if it needs `per_row` numbers for each row."""
+    step = max(1, BLOCK_ENTRIES // per_row)
+    if len(inputs) <= step:
+        return function(inputs)
+    return np.concatenate([function(inputs[at : at + step]) for at in range(0, len(inputs), step)])
