@@ -1,0 +1,1 @@
+"""Figures of simulation results. Each function takes a Dataset and returns matplotlib figures."""

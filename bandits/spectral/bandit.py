@@ -1,0 +1,52 @@
+"""An instance, checked once, with what the theory says about each arm."""
+
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantumkinf.arrays import Array
+from quantumkinf.errors import InputError
+from quantumkinf.inputs import Observable, States, as_arms, as_count, as_observable
+from quantumkinf.law import solve_law
+from quantumkinf.spectrum import SpectralLaws, spectral_laws
+
+MAX_ARMS = 10_000
+MAX_HORIZON = 10**12
+
+
+@dataclass(frozen=True)
+class Bandit:
+    names: list[str] | list[int]
+    states: States
+    observable: Observable
+    spectrum: SpectralLaws
+    k_inf: Array  #: zero for the best arms
+
+
+def as_bandit(arms: Any, effect: Any) -> Bandit:
+    if isinstance(arms, Sized) and np.iterable(arms):
+        as_count(len(arms), "the number of arms", 0, MAX_ARMS)
+    states = as_arms(arms)
+    observable = as_observable(effect, "effect", states.dimension)
+    spectrum = spectral_laws(states, observable)
+    count = as_count(len(spectrum.laws), "the number of arms", 1, MAX_ARMS)
+    names = list(map(str, arms)) if isinstance(arms, Mapping) else list(range(count))
+    if len(set(names)) < count:
+        raise InputError("two arms have names that read the same")
+    return Bandit(names, states, observable, spectrum, solve_arms(spectrum)[0])
+
+
+def solve_arms(spectrum: SpectralLaws) -> Array:
+    """Each arm's K_inf at the best mean, and its odds (see `solve_law`), as two rows."""
+    values = spectrum.values.tolist()
+    solutions = [
+        solve_law(law, values, spectrum.best_mean, values[-1]) if gap else (0.0, np.inf)
+        for law, gap in zip(spectrum.laws.tolist(), spectrum.gaps, strict=True)
+    ]
+    return np.transpose(solutions)
+
+
+def as_horizon(horizon: Any) -> int:
+    return as_count(horizon, "horizon", 1, MAX_HORIZON)

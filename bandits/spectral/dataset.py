@@ -1,0 +1,93 @@
+"""The Dataset of a simulation: how it is laid out, and what can be read back from it."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from bandits.experiments import Layout
+from bandits.spectral.bandit import Bandit
+from bandits.spectral.designs import FixedMeasurement
+from bandits.spectral.information import BlindMeasurementWarning, constants_of, regret_constant
+from bandits.spectral.python_loop import PolicyFactory
+from quantumkinf.arrays import Array
+from quantumkinf.errors import InputError
+from quantumkinf.spectrum import SpectralLaws
+
+KIND = "spectral"
+#: The pulls of this many arms, those that cost the most regret, are kept at every time.
+TRACKED_ARMS = 10
+
+Contender = str | PolicyFactory
+
+
+def costliest_arms(bandit: Bandit) -> Array:
+    costs = bandit.spectrum.gaps / np.maximum(bandit.k_inf, 1e-200)
+    return np.sort(np.argsort(-costs, kind="stable")[:TRACKED_ARMS])
+
+
+def layout(
+    bandit: Bandit, contenders: Sequence[tuple[str, Contender]], times: Array, tracked: Array
+) -> Layout:
+    spectrum = bandit.spectrum
+    information = np.reshape(
+        [_information(bandit, *contender) for contender in contenders], (-1, len(bandit.names))
+    )
+    return Layout(
+        kind=KIND,
+        dimension="policy",
+        variables={"regret": ("time",), "pulls": ("arm",), "tracked_pulls": ("time", "tracked")},
+        coords={
+            "time": times,
+            "arm": bandit.names,
+            "tracked": [bandit.names[arm] for arm in tracked],
+            "eigenvalue": spectrum.values,
+            "part": ["re", "im"],
+        },
+        instance={
+            "state": (("arm", "row", "column", "part"), _parts(bandit.states.matrices)),
+            "effect": (("row", "column", "part"), _parts(bandit.observable.matrix)),
+            "law": (("arm", "eigenvalue"), spectrum.laws),
+            "mean_reward": ("arm", spectrum.means),
+            "gap": ("arm", spectrum.gaps),
+            "k_inf": ("arm", bandit.k_inf),
+            "rule": ("policy", [rule if isinstance(rule, str) else "" for _, rule in contenders]),
+            "information": (("policy", "arm"), information),
+        },
+        attrs={
+            "best_mean": spectrum.best_mean,
+            "single_copy": regret_constant(spectrum.gaps, bandit.k_inf),
+        },
+    )
+
+
+def stored_laws(results: xr.Dataset) -> SpectralLaws:
+    """The classical bandit that `results` come from."""
+    if not isinstance(results, xr.Dataset) or results.attrs.get("kind") != KIND:
+        raise InputError("results must be a Dataset from spectral.simulate")
+    arrays = (results[name].values for name in ("eigenvalue", "law", "mean_reward", "gap"))
+    return SpectralLaws(*arrays, best_mean=float(results.attrs["best_mean"]))  # type: ignore[misc]
+
+
+def _information(bandit: Bandit, label: str, policy: Contender) -> Array:
+    """What one pull of each arm can reveal under the policy's measurement, if that is fixed."""
+    if isinstance(policy, str):
+        return bandit.k_inf
+    if not isinstance(policy, FixedMeasurement):
+        return np.full(len(bandit.names), np.nan)
+    constants = constants_of(bandit, policy.effects(bandit.observable))
+    if constants.blind.any():
+        names = ", ".join(repr(bandit.names[arm]) for arm in np.flatnonzero(constants.blind))
+        warnings.warn(
+            f"the measurement of {label} cannot tell the arm {names} from a state as good as the "
+            "best arm, so no policy that keeps to it has logarithmic regret on every instance",
+            BlindMeasurementWarning,
+            stacklevel=5,
+        )
+    return constants.information
+
+
+def _parts(matrices: Array) -> Array:
+    """netCDF has no complex numbers."""
+    return np.stack([matrices.real, matrices.imag], axis=-1)

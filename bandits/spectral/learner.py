@@ -1,0 +1,119 @@
+"""The built-in policies, step by step, for outcomes that come from a laboratory."""
+
+import secrets
+from collections.abc import Mapping
+from math import inf
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bandits.experiments.tasks import run_generator
+from bandits.spectral.bandit import MAX_ARMS
+from bandits.spectral.kernel import as_losses
+from bandits.spectral.policies import family_of, new_state
+from bandits.spectral.python_loop import as_arm
+from quantumkinf.arrays import Array
+from quantumkinf.conversion import as_count, as_numbers
+from quantumkinf.errors import InputError
+from quantumkinf.inputs import as_observable
+from quantumkinf.spectrum import spectral_laws
+
+SAVED_FORMAT = 1
+#: An outcome may miss its eigenvalue by this much of the spectrum's width.
+_OUTCOME_TOLERANCE = 1e-6
+
+
+class Learner:
+    """A built-in policy: ask it for an arm, measure the reward observable, tell it the outcome.
+
+    Args:
+        policy: one of `POLICIES`.
+        arms: how many there are.
+        effect: the reward observable, or a list of its eigenvalues.
+        seed: for ties and posterior draws; by default a fresh one.
+    """
+
+    def __init__(self, policy: str, arms: int, effect: Any, seed: int | None = None) -> None:
+        self.policy = policy
+        self.eigenvalues = _distinct_eigenvalues(effect)
+        # 53 bits survive any JSON reader.
+        self.seed = secrets.randbits(53) if seed is None else as_count(seed, "seed", 0)
+        self._family = family_of(policy)
+        arms = as_count(arms, "arms", 1, MAX_ARMS)
+        self._state = new_state(policy, arms, as_losses(self.eigenvalues))
+        if "retry" in self._family.fields:
+            self._state.arms["retry"] = inf  # Streaks are of no use here, so none is planned.
+        self._asked = 0
+
+    @property
+    def counts(self) -> Array:
+        """How often each arm has given each of `eigenvalues`."""
+        return self._state.counts.astype(np.int64)
+
+    def select(self) -> int:
+        """The arm to pull next, counted from 0."""
+        rng = run_generator(self.seed, self._asked)
+        self._asked += 1
+        time = int(self._state.arms["pulls"].sum()) + 1
+        return int(self._family.select(self._state, time, -1, rng).arm)
+
+    def update(self, arm: int, outcome: float, copies: int = 1) -> None:
+        """Learn that `arm`, selected or not, gave the eigenvalue `outcome`, on `copies` copies.
+
+        Anything else is refused, and changes nothing.
+        """
+        arm, level = as_arm(arm, len(self._state.arms)), self._level_of(outcome)
+        self._state.counts[arm, level] += as_count(copies, "copies", 0, 2**53)
+        self._family.update(self._state, arm)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole state, as data that `json` can write."""
+        return {
+            "format_version": SAVED_FORMAT,
+            "policy": self.policy,
+            "eigenvalues": self.eigenvalues.tolist(),
+            "counts": self.counts.tolist(),
+            "seed": self.seed,
+            "asked": self._asked,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Learner":
+        """A learner that carries on exactly as the saved one would have."""
+        if not isinstance(saved, Mapping) or saved.get("format_version") != SAVED_FORMAT:
+            raise InputError(f"saved must come from Learner.to_dict, in format {SAVED_FORMAT}")
+        missing = {"policy", "eigenvalues", "counts", "seed", "asked"} - set(saved)
+        if missing:
+            raise InputError(f"saved lacks {', '.join(sorted(missing))}")
+        counts = np.atleast_2d(as_numbers(saved["counts"], "saved counts")[0])
+        learner = cls(saved["policy"], len(counts), saved["eigenvalues"], saved["seed"])
+        if counts.shape != learner.counts.shape or (counts != abs(counts).round()).any():
+            raise InputError("saved counts must be whole numbers, one for each arm and eigenvalue")
+        if not np.array_equal(learner.eigenvalues, saved["eigenvalues"]):
+            raise InputError("saved eigenvalues must be distinct and ascending")
+        learner._asked = as_count(saved["asked"], "saved asked", 0)
+        learner._state.counts[:] = counts.real
+        for arm in range(len(counts)):
+            learner._family.update(learner._state, arm)
+        return learner
+
+    def __repr__(self) -> str:
+        return f"Learner({self.policy!r}, pulls={self.counts.sum(axis=1)})"
+
+    def _level_of(self, outcome: Any) -> int:
+        values = self.eigenvalues
+        if isinstance(outcome, Real | np.bool_):
+            distances = abs(values - float(outcome))
+            if distances.min() <= _OUTCOME_TOLERANCE * (np.ptp(values) or abs(values[0])):
+                return int(distances.argmin())
+        listed = np.array2string(values, separator=", ", threshold=12)
+        raise InputError(f"outcome must be one of the eigenvalues {listed}, not {outcome!r}")
+
+
+def _distinct_eigenvalues(effect: Any) -> Array:
+    numbers = as_numbers(effect, "effect")[0]
+    if numbers.ndim == 1 and numbers.dtype.kind != "c":
+        return np.unique(numbers)
+    observable = as_observable(effect, "effect")
+    return spectral_laws([observable.eigenvectors[:, 0]], observable).values

@@ -1,0 +1,45 @@
+"""The arguments of every command that runs an experiment."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ExperimentArguments:
+    """Where an experiment runs, and where it is kept.
+
+    Parameters
+    ----------
+    seed
+        The seed of all runs.
+    workers
+        Local processes, or -1 for one per core.
+    scheduler
+        The address of a Dask scheduler, to run on a cluster.
+    out
+        A folder for results, tables and plots. An interrupted experiment resumes from it.
+    """
+
+    seed: int = 0
+    workers: Annotated[int, Parameter(allow_leading_hyphen=True)] = 1
+    scheduler: str | None = None
+    out: Path | None = None
+
+    def options(self) -> dict[str, Any]:
+        """The keywords of `run_experiment`."""
+        from bandits.experiments.results import RESULTS_FILE
+
+        return {
+            "seed": self.seed,
+            "workers": self.workers,
+            "scheduler": self.scheduler,
+            "store": self.out,
+            "save_to": self.out and self.out / RESULTS_FILE,
+        }
+
+
+DEFAULT_EXPERIMENT = ExperimentArguments()
