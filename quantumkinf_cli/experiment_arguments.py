@@ -1,10 +1,15 @@
 """The arguments of every command that runs an experiment."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
+
+from quantumkinf_cli.output import print_status
 
 
 @Parameter(name="*")
@@ -43,3 +48,12 @@ class ExperimentArguments:
 
 
 DEFAULT_EXPERIMENT = ExperimentArguments()
+
+
+@contextmanager
+def compiling_notice() -> Iterator[None]:
+    """Say so, once, if anything inside has to be compiled."""
+    from bandits.experiments.compiling import on_compile
+
+    with on_compile(cache(lambda: print_status("compiling, which only a first run needs ..."))):
+        yield

@@ -49,26 +49,18 @@ def compiled(function: Function, name: str, **options: Any) -> Function:
 
 
 class _Notice(event.Listener):
-    def __init__(self, callback: Callable[[bool], object]) -> None:
+    def __init__(self, callback: Callable[[], object]) -> None:
         self.callback = callback
-        self.depth = 0
 
     def on_start(self, event: object) -> None:
-        self.depth += 1
-        if self.depth == 1:
-            self.callback(True)
+        self.callback()
 
     def on_end(self, event: object) -> None:
-        self.depth -= 1
-        if self.depth == 0:
-            self.callback(False)
+        pass
 
 
 @contextmanager
-def on_compile(callback: Callable[[bool], object]) -> Iterator[None]:
-    """Call `callback(True)` when numba starts compiling and `callback(False)` when it stops.
-
-    Loading from the cache calls nothing.
-    """
+def on_compile(callback: Callable[[], object]) -> Iterator[None]:
+    """Call `callback` whenever numba starts on a function that it cannot load from the cache."""
     with event.install_listener("numba:compile", _Notice(callback)):
         yield

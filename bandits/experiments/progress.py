@@ -31,7 +31,5 @@ def progress_bar(shown: bool | None, total: int, done: int) -> Iterator[Callable
         *columns, console=console, transient=console.is_terminal, redirect_stdout=False
     ) as display:
         bar = display.add_task("Runs", total=total, completed=done)
-        with on_compile(
-            lambda busy: display.update(bar, description=COMPILING if busy else "Runs")
-        ):
-            yield lambda runs: display.advance(bar, runs)
+        with on_compile(lambda: display.update(bar, description=COMPILING)):
+            yield lambda runs: display.update(bar, advance=runs, description="Runs")

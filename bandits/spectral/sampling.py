@@ -9,9 +9,10 @@ from bandits.spectral.kernel import inlined, kernel
 from quantumkinf.arrays import Array
 
 #: One binomial draw costs about as much as this many single outcomes.
-_BINOMIAL_COST = 12
+_BINOMIAL_COST = 24
 #: Where outcomes other than the likeliest are this rare, it is the wait for them that is drawn.
 _RARE = 0.1
+_WAITS_PER_JUMP = 3
 _FOREVER = 1e15
 
 
@@ -19,15 +20,16 @@ class Source(NamedTuple):
     """The true laws of the arms, with each arm's outcomes ranked from the likeliest down."""
 
     ranked: Array  #: (arms, L) outcomes
-    tails: Array  #: (arms, L + 1) the probability of each rank and those after it
+    tails: Array  #: the probability of each rank and those after it, padded to 2^m + 1 ranks
     atoms: Array  #: (arms,) the number of possible outcomes
     worst: Array  #: (arms,) the greatest possible loss
 
 
 def as_source(laws: Array, losses: Array) -> Source:
     ranked = np.argsort(-laws, axis=1, kind="stable")
-    tails = np.zeros((len(laws), len(losses) + 1))
-    tails[:, -2::-1] = np.take_along_axis(laws, ranked, axis=1)[:, ::-1].cumsum(axis=1)
+    levels = len(losses)
+    tails = np.zeros((len(laws), 2 ** max(levels - 1, 1).bit_length() + 1))
+    tails[:, levels - 1 :: -1] = np.take_along_axis(laws, ranked, axis=1)[:, ::-1].cumsum(axis=1)
     possible = laws > 0
     return Source(ranked, tails / tails[:, :1], possible.sum(1), (possible * losses).max(1))
 
@@ -48,34 +50,50 @@ def play(
     Returns the pulls made and the credit left.
     """
     ranked, tails = source.ranked[arm], source.tails[arm]
-    drain, jump = source.worst[arm] - par, _BINOMIAL_COST * (source.atoms[arm] - 1)
+    drain, least_jump = source.worst[arm] - par, _BINOMIAL_COST * (source.atoms[arm] - 1.0)
+    # A jump must also beat drawing the waits between the rare outcomes.
+    if tails[1] <= _RARE:
+        least_jump = max(least_jump, _WAITS_PER_JUMP / max(tails[1], 1 / _FOREVER))
     made = 0
     while made == 0 or (made < most and credit > 0):
-        if credit > jump * drain and most - made > jump:
-            pulls = _certain_pulls(credit, drain, most - made)
-            if pulls * tails[1] >= 1 or tails[1] > _RARE:
-                credit += pulls * par - _draw_many(ranked, tails, losses, counts, pulls, rng)
-                made += pulls
-                continue
-        uniform = 1.0
-        if tails[1] <= _RARE and credit > 0:
-            usual_drain = losses[ranked[0]] - par
-            room = _certain_pulls(credit, usual_drain, most - made)
-            usual = min(failures_before_success(tails[1], rng), room)
-            counts[ranked[0]] += usual
-            credit -= usual * usual_drain
-            made += usual
-            if usual == room:
-                continue
-            uniform = tails[1]
-        uniform *= rng.random()
-        rank = 0
-        while uniform < tails[rank + 1]:
-            rank += 1
-        counts[ranked[rank]] += 1
-        credit += par - losses[ranked[rank]]
-        made += 1
+        pulls = _certain_pulls(credit, drain, most - made)
+        if pulls > least_jump:
+            loss = _draw_many(ranked, tails, losses, counts, pulls, rng)
+        elif tails[1] <= _RARE and credit > 0:
+            room = _certain_pulls(credit, losses[ranked[0]] - par, most - made)
+            pulls, loss = _draw_until_rare(ranked, tails, losses, counts, room, rng)
+        else:
+            pulls, loss = 0, 0.0
+            while pulls == 0 or (pulls < min(least_jump, most - made) and loss - pulls * par < credit):
+                outcome = ranked[_rank_of(tails, rng.random())]
+                counts[outcome] += 1
+                pulls, loss = pulls + 1, loss + losses[outcome]
+        made, credit = made + pulls, credit - (loss - pulls * par)
     return made, credit
+
+
+@inlined
+def _rank_of(tails: Array, uniform: float) -> int:
+    """The last rank whose tail exceeds `uniform`, by a bisection with no branch to mispredict."""
+    rank, step = 0, len(tails) >> 1
+    while step:
+        rank += step * (uniform < tails[rank + step])
+        step >>= 1
+    return rank
+
+
+@inlined
+def _draw_until_rare(
+    ranked: Array, tails: Array, losses: Array, counts: Array, most: int, rng: np.random.Generator
+) -> tuple[int, float]:
+    """Add outcomes up to the first that is not the likeliest; returns their number and loss."""
+    usual = min(failures_before_success(tails[1], rng), most)
+    counts[ranked[0]] += usual
+    if usual == most:
+        return usual, usual * losses[ranked[0]]
+    rare = ranked[_rank_of(tails, tails[1] * rng.random())]
+    counts[rare] += 1
+    return usual + 1, usual * losses[ranked[0]] + losses[rare]
 
 
 @inlined
