@@ -10,9 +10,11 @@ from quantumkinf.arrays import Array, Number
 from quantumkinf.errors import ConvergenceError
 from quantumkinf.measurement import basis_effects
 from quantumkinf.results import Result
+from quantumkinf.rounding import DOUBLE
 
-#: No bracket wider than this is ever returned.
+#: No wider bracket is returned, but for what the condition number of the input explains.
 MAX_WIDTH = 1e-9
+_MOST_EXPLAINED = 1e-6
 
 
 class Certificate(NamedTuple):
@@ -56,9 +58,9 @@ class MeasuredBracket(Bracket):
         return basis_effects(self.basis)
 
 
-def require_narrow(widths: Array, quantity: str) -> None:
+def require_narrow(widths: Array, conditions: Array, quantity: str) -> None:
     """Raise unless the solver closed every bracket."""
-    if not (widths <= MAX_WIDTH).all():
+    if not (widths <= MAX_WIDTH + np.minimum(DOUBLE * conditions, _MOST_EXPLAINED)).all():
         raise ConvergenceError(
             f"{quantity} could be bracketed only to {np.max(widths):.2g}: the problem is too "
             "ill-conditioned for float64; mixing a little of the identity into the states helps"

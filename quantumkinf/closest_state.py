@@ -35,18 +35,18 @@ def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
 
     rows = np.flatnonzero(problem.solvable)
     if len(rows):
-        spectrum = problem.spectrum[rows]
-        solution = newton.solve(
-            newton.Problem(problem.factor[rows], spectrum, problem.costs(rows), unit_trace=True)
-        )
-        require_narrow(solution.width, "D_inf")
+        spectrum, costs = problem.spectrum[rows], problem.costs(rows)
+        posed = newton.Problem(problem.factor[rows], spectrum, costs, unit_trace=True)
+        solution = newton.solve(posed)
         eigenvalues[rows] = solution.eigenvalues
         eigenvectors[rows] = problem.basis[rows] @ solution.basis
         overlaps = dagger(eigenvectors[rows]) @ problem.eigenvectors[rows]
-        spectra = np.stack([solution.eigenvalues, solution.polished])
+        spectra = np.stack([solution.eigenvalues, newton.without_barrier(posed, solution)])
         upper[rows], polished = spectral_divergence(spectrum, spectra, overlaps)
         # A negative scale means that the barrier alone lifted ρ over the threshold.
         lower[rows] = (upper[rows] - solution.width).clip(0) * (solution.scale > 0)
+        widths = np.maximum(upper[rows] - lower[rows], solution.width)
+        require_narrow(widths, costs[:, 0], "D_inf")
         value[rows] = polished.clip(lower[rows], upper[rows])
         multiplier[rows] = np.exp(solution.width) * solution.scale.clip(0) / problem.room(rows)
 

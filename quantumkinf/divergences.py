@@ -62,7 +62,8 @@ def measured_relative_entropy(rho: Any, sigma: Any) -> MeasuredRelativeEntropy:
             factor[rows, support], spectrum[rows, support], weights[rows, support]
         )
         solution = newton.solve(problem)
-        require_narrow(solution.width, "the measured relative entropy")
+        conditions = problem.weights[:, -1] / problem.weights[:, 0]
+        require_narrow(solution.width, conditions, "the measured relative entropy")
         lower[rows], upper[rows] = measured_bounds(problem, solution)
         omega[rows, :nullity], omega[rows, support] = 0, solution.eigenvalues
         basis[rows, :, support] = basis[rows, :, support] @ solution.basis

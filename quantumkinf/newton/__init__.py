@@ -4,7 +4,7 @@ It maximises Tr ρ ln X over X ≻ 0 with Tr XW = 1, and for D_inf also with Tr 
 flat stacks in the eigenbasis of W. Nothing is checked or rounded here.
 """
 
-from quantumkinf.newton.driver import Solution, solve
+from quantumkinf.newton.driver import Solution, solve, without_barrier
 from quantumkinf.newton.iterate import Problem
 
-__all__ = ["Problem", "Solution", "solve"]
+__all__ = ["Problem", "Solution", "solve", "without_barrier"]

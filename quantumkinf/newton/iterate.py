@@ -8,8 +8,10 @@ from quantumkinf.arrays import Array, dagger, diagonal
 from quantumkinf.law import solve_laws
 from quantumkinf.matrix_log import log_differences
 
-#: By how much round-off may move Tr XW.
-_SLIP = 2e-15
+#: The last ε. It costs d · ε of width, and leaves the slack that absorbs round-off in the bound.
+LAST_BARRIER = 1e-14
+#: Stands in for ε = 0.
+NO_BARRIER = 1e-60
 
 
 class Problem(NamedTuple):
@@ -37,7 +39,9 @@ class Iterate(NamedTuple):
     target: Array
     shift: Array
     scale: Array
+    violation: Array  #: Tr XW − Tr X, where the two must be equal
     merit: Array  #: Tr (ρ + εI) ln X, or −inf where no feasible X has this basis
+    feasible_merit: Array  #: of the best X in this basis that has no violation
 
     def pick(self, rows: Array) -> "Iterate":
         return Iterate(*(field[rows] for field in self))
@@ -66,19 +70,44 @@ def with_eigenvalues(
     barrier: Array,
     expected: Array | None,
 ) -> Iterate:
-    """In a fixed basis the problem is classical, and solved exactly."""
+    """In a fixed basis the problem is classical, and solved exactly.
+
+    For a nearly pure X, the slightest rotation moves the exact scale a long way. So the
+    `expected` one, which comes from the Newton step and knows of rotations, is taken wherever
+    it violates the constraint by little; the next step makes that good.
+    """
     populations = diagonal(rho).real + barrier[:, None]
     costs = diagonal(weights).real
-    if problem.unit_trace:
-        shift, scale, costs, feasible = _balance(populations, costs, expected)
-        target = scale[:, None, None] * weights
-        diagonal(target)[...] = costs
-    else:
-        shift, scale, feasible = np.zeros(len(rho)), np.ones(len(rho)), np.True_
-        target = weights
-    eigenvalues = populations / costs
-    merit = np.where(feasible, np.vecdot(populations, np.log(eigenvalues)), -np.inf)
-    return Iterate(basis, rho, weights, eigenvalues, target, shift, scale, merit)
+    shift, scale, violation = np.zeros(len(rho)), np.ones(len(rho)), np.zeros(len(rho))
+    if not problem.unit_trace:
+        eigenvalues = populations / costs
+        merit = np.vecdot(populations, np.log(eigenvalues))
+        return Iterate(
+            basis, rho, weights, eigenvalues, weights, shift, scale, violation, merit, merit
+        )
+
+    shift, scale, mixed, feasible = _balance(populations, costs)
+    eigenvalues = populations / mixed
+    merit = feasible_merit = np.where(
+        feasible, np.vecdot(populations, np.log(eigenvalues)), -np.inf
+    )
+    if expected is not None:
+        change, normal = expected - scale, costs - 1
+        proposed = mixed + change[:, None] * normal
+        positive = (proposed > 1e-6 * mixed).all(-1)
+        proposed = np.where(positive[:, None], proposed, mixed)
+        violation = np.vecdot(populations / proposed, normal)
+        blur = np.maximum(barrier, LAST_BARRIER) * (abs(normal) / np.maximum(mixed, 1)).sum(-1)
+        taken = feasible & positive & (abs(violation) <= np.minimum(100 * blur, 1e-4))
+        shift, scale, violation = shift - change * taken, scale + change * taken, violation * taken
+        mixed = np.where(taken[:, None], proposed, mixed)
+        eigenvalues = populations / mixed
+        merit = np.where(taken, np.vecdot(populations, np.log(eigenvalues)), merit)
+    target = scale[:, None, None] * weights
+    diagonal(target)[...] = mixed
+    return Iterate(
+        basis, rho, weights, eigenvalues, target, shift, scale, violation, merit, feasible_merit
+    )
 
 
 def first_basis(problem: Problem, barrier: Array) -> Array:
@@ -87,18 +116,14 @@ def first_basis(problem: Problem, barrier: Array) -> Array:
     diagonal(rho)[...] += barrier[:, None]
     costs = problem.weights
     if problem.unit_trace:
-        costs = _balance(diagonal(rho).real, costs, None)[2]
+        costs = _balance(diagonal(rho).real, costs)[2]
     return np.linalg.eigh(rho * log_differences(costs))[1]
 
 
-def _balance(
-    populations: Array, costs: Array, expected: Array | None
-) -> tuple[Array, Array, Array, Array]:
+def _balance(populations: Array, costs: Array) -> tuple[Array, Array, Array, Array]:
     """Mix the two constraints so that x = p/(shift + scale · cost) meets both: K_inf's problem.
 
     The mean cost is pulled to 1 from either side, which keeps the merit smooth in the basis.
-    For a nearly pure X, round-off leaves the scale undetermined over a wide range; within that
-    range the `expected` one is taken, which comes from the Newton step and so knows of rotations.
     """
     laws = populations / populations.sum(-1, keepdims=True)
     sign = np.where(np.vecdot(laws, costs) > 1, -1.0, 1.0)
@@ -109,9 +134,4 @@ def _balance(
     odds = np.where(feasible, solve_laws(laws, values, sign, top)[1].clip(max=1e100), 1e100)
     mixed = (odds[:, None] + (top[:, None] - values) / room[:, None]) / (1 + odds[:, None])
     shift, scale = (odds + top / room) / (1 + odds), -sign / (room * (1 + odds))
-    if expected is None:
-        return shift, scale, mixed, feasible
-    response = (costs - 1) / mixed
-    leeway = 1 / np.maximum(np.vecdot(laws, response**2) / _SLIP, 2 * abs(response).max(-1) + _SLIP)
-    change = np.minimum(np.maximum(expected - scale, -leeway), leeway)
-    return shift - change, scale + change, mixed + change[:, None] * (costs - 1), feasible
+    return shift, scale, mixed, feasible

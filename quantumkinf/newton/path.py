@@ -1,0 +1,90 @@
+"""Where each problem stands on its way down in ε, and how hard its linear solves must work."""
+
+import numpy as np
+
+from quantumkinf.arrays import Array, squared_modulus
+from quantumkinf.newton.iterate import LAST_BARRIER, NO_BARRIER, Problem
+
+_SHRINK = 0.03
+_WARM_BARRIER = 1e-12
+#: Steps at the last ε that may pass without halving the width.
+_PATIENCE = 4
+#: A width for which it is not worth going back to a larger ε.
+_GOOD_ENOUGH = 2e-11
+
+
+class Path:
+    """One entry for each unfinished problem."""
+
+    def __init__(self, problem: Problem, warm: bool) -> None:
+        count, self.dimension = problem.weights.shape
+        self.rows = np.arange(count)
+        self.least = problem.spectrum.min(-1)
+        self.last = np.where(self.least > 1e-8, NO_BARRIER, LAST_BARRIER)
+        first = np.full(count, _WARM_BARRIER) if warm else _first_barrier(problem)
+        self.barrier = self._cut_short(first)
+        self.decrement = np.full(count, np.inf)
+        self.idle = np.zeros(count, int)
+        self.roughest = np.full(count, 0.1)  #: the loosest accuracy allowed in a linear solve
+        self.congruent = np.zeros(count, bool)  #: which of the two preconditioners is in use
+
+    def keep(self, kept: Array) -> None:
+        for name, entries in list(vars(self).items()):
+            if isinstance(entries, np.ndarray):
+                setattr(self, name, entries[kept])
+
+    def near_the_end(self) -> Array:
+        """Where the bounds are worth their eigenproblem."""
+        return (self.barrier <= self.last) & (self.decrement < 1e-4)
+
+    def accuracy(self) -> Array:
+        """Rough linear solves keep to the path; only the last steps need sharp ones."""
+        distance = np.sqrt(abs(self.decrement) / np.maximum(self.barrier, self.least))
+        sharp = np.minimum(np.maximum(distance, 1e-4), self.roughest)
+        return np.where(self.barrier <= self.last, sharp, self.roughest)
+
+    def record(self, decrement: Array, exhausted: Array) -> None:
+        """Slow progress close to the path means that the rough solves miss a direction."""
+        slow = (decrement > self.decrement / 4) & (decrement < 1e3 * self.dimension * self.barrier)
+        self.roughest = np.where(slow, np.maximum(self.roughest / 10, 1e-5), self.roughest)
+        self.congruent ^= exhausted
+        self.decrement = decrement
+
+    def advance(self) -> bool:
+        """Lower ε where the last step began close to the path; say whether any ε changed."""
+        centred = (self.barrier > self.last) & (self.decrement < self.dimension * self.barrier)
+        if not centred.any():
+            return False
+        self.barrier = np.where(centred, self._cut_short(_SHRINK * self.barrier), self.barrier)
+        self.decrement = np.where(centred, np.inf, self.decrement)
+        return True
+
+    def judge(self, widths: Array, halved: Array, sizes: Array) -> tuple[Array, Array]:
+        """Which problems are finished, and which have gone back to a larger ε.
+
+        They go back where round-off is wider than the slack that ε leaves.
+        """
+        near = self.near_the_end()
+        settled = self.decrement < np.maximum(self.dimension * self.barrier, 1e-12)
+        self.idle = np.where(near & settled & ~halved, self.idle + 1, 0)
+        slack = 2 * self.dimension * np.maximum(self.last, 1e-15)
+        stuck = self.idle >= _PATIENCE
+        back = stuck & (widths > np.maximum(slack / _SHRINK, _GOOD_ENOUGH))
+        if back.any():
+            larger = np.maximum(self.last[back] / _SHRINK, LAST_BARRIER)
+            self.last[back] = self.barrier[back] = larger
+            self.decrement[back], self.idle[back] = np.inf, 0
+        return (near & (widths <= slack + 1e-12 * sizes)) | (stuck & ~back), back
+
+    def _cut_short(self, barrier: Array) -> Array:
+        """Once ε is no larger than the spectrum of ρ, that spectrum is barrier enough."""
+        return np.where(barrier < 10 * self.least, self.last, np.maximum(barrier, self.last))
+
+
+def _first_barrier(problem: Problem) -> Array:
+    """A tenth of the trace, or less where that would lift ρ over a nearby threshold."""
+    share = np.ones(len(problem.weights))
+    if problem.unit_trace:
+        excess = np.vecdot(squared_modulus(problem.factor).sum(-1), problem.weights) - 1
+        share = np.minimum(share, excess / problem.weights.mean(-1))
+    return 0.1 * share / problem.weights.shape[-1]
