@@ -1,0 +1,36 @@
+"""How large a many-copy request may be. Each limit is checked before any work is done."""
+
+from typing import Any
+
+from quantumkinf.errors import LimitError
+from quantumkinf.inputs import as_count
+
+#: d^n for a given measurement: eight qubits.
+MAX_BLOCK_DIMENSION = 256
+#: d for an adversary that roams a half-space or a slice, with d² unknowns.
+MAX_STATE_DIMENSION = 16
+#: Real parameters, D · (2 · outcomes − D), of a measurement that is searched for.
+MAX_SEARCH_PARAMETERS = 1400
+#: d^n for a search: five qubits.
+MAX_SEARCH_DIMENSION = 36
+#: d^n for the envelope, except for qubits, whose symmetric blocks are only n + 1 wide.
+MAX_ENVELOPE_DIMENSION = 128
+MAX_ENVELOPE_COPIES = 32
+MAX_STARTS = 1000
+
+
+def as_copies(given: Any, dimension: int, limit: int, task: str) -> int:
+    """Check a number of copies whose block, of dimension d^n, must not pass `limit`."""
+    copies = as_count(given, "copies")
+    # The first test spares computing an astronomical power.
+    if copies > limit.bit_length() or dimension**copies > limit:
+        raise LimitError(
+            f"{copies} copies of a {dimension}-level state span {dimension}^{copies} dimensions; "
+            f"the limit for {task} is {limit}"
+        )
+    return copies
+
+
+def most_outcomes(block_dimension: int) -> int:
+    """The most outcomes that a searched measurement may have."""
+    return (MAX_SEARCH_PARAMETERS // block_dimension + block_dimension) // 2

@@ -1,0 +1,144 @@
+"""The orbit σ_t = ω^-(1+it)/2 · ρ · ω^-(1−it)/2, which defeats every many-copy measurement.
+
+For every n and every n-copy POVM M, with β(t) = π / (2 (cosh πt + 1)),
+
+    ∫ β(t) · KL(M(ρ^⊗n) ‖ M(σ_t^⊗n)) dt  ≤  n · K_inf.
+
+The proof is in docs/many-copies.md.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantumkinf.arrays import Array, dagger, squared_modulus
+from quantumkinf.blocks.laws import block_laws, block_means, divergence
+from quantumkinf.blocks.setting import Setting, as_block_measurement, as_setting
+from quantumkinf.errors import ConvergenceError, InputError
+from quantumkinf.inputs import as_arms, as_thresholds
+from quantumkinf.results import Result, to_jsonable
+from quantumkinf.rounding import DOUBLE
+
+#: β has less than 1e-16 of its mass beyond this time.
+_HORIZON = 12.0
+#: The trapezoid rule loses e^-m when its sampling frequency exceeds the integrand's by m.
+_FREQUENCY_MARGIN = 42.0
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Orbit(Result):
+    """States of the half-space, all with the witness's spectral law, that average to the witness.
+
+    `times`, `weights` and `states` are a quadrature rule for β that makes this average exact to
+    round-off. For a divergence, which may have sharp peaks in t, use `average`.
+    """
+
+    k_inf: float
+    rho: Array
+    times: Array
+    weights: Array
+    start: Array  #: σ_0, written in `basis`
+    basis: Array  #: the eigenvectors of F and ω
+    frequencies: Array  #: the orbit turns each of them by exp(−it · frequency)
+
+    def heading(self) -> str:
+        return "Orbit: on average over it, no measurement gets more than K_inf a copy (proved)"
+
+    def table_columns(self) -> dict[str, Any]:
+        return {"k_inf": [self.k_inf], "dimension": [len(self.rho)], "states": [len(self.times)]}
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"states": to_jsonable(self.states)}
+
+    @property
+    def states(self) -> Array:
+        return self.at(self.times)
+
+    @property
+    def witness(self) -> Array:
+        """The weighted average of the states, which is σ*."""
+        return np.tensordot(self.weights, self.states, 1)
+
+    def at(self, times: Any) -> Array:
+        """σ_t, `(..., d, d)`, for a time or an array of them."""
+        times = as_thresholds(times, "times")[0]
+        turned = self.basis * np.exp(-1j * times[..., None, None] * self.frequencies)
+        return turned @ self.start @ dagger(turned)
+
+    def landmarks(self, copies: int) -> Array:
+        """States close enough together to follow every ripple of an n-copy outcome law."""
+        return self.at(_times(8 * copies * np.ptp(self.frequencies)))
+
+    def divergences(self, measurement: Any, copies: int | None = None) -> Array:
+        """The measurement's divergence per copy against each of `states`."""
+        return self._profile(measurement, copies)(self.times)
+
+    def average(self, measurement: Any, copies: int | None = None) -> float:
+        """The β-average of the measurement's divergence per copy, to 1e-9 by adaptive quadrature.
+
+        It is at most K_inf, and at least the measurement's worst case over the half-space.
+        """
+        from scipy.integrate import cubature
+
+        profile = self._profile(measurement, copies)
+        integral = cubature(
+            lambda t: _density(t[:, 0]) * profile(t[:, 0]),
+            [-_HORIZON],
+            [_HORIZON],
+            rtol=1e-11,
+            atol=1e-15,
+            max_subdivisions=2000,
+        )
+        if not integral.error <= 1e-9:
+            raise ConvergenceError(f"the orbit's average is known only to {integral.error:.2g}")
+        return float(integral.estimate)
+
+    def _profile(self, measurement: Any, copies: int | None) -> Callable[[Array], Array]:
+        effects, count = as_block_measurement(measurement, len(self.rho), copies)
+        law = block_laws(effects, as_arms([self.rho]), count)[0]
+        # A probability may touch zero at isolated times; what is below this is round-off.
+        floor = DOUBLE * abs(block_means(effects, self.witness[None], count)) + 1e-300
+
+        def profile(times: Array) -> Array:
+            laws = block_means(effects, self.at(times), count)
+            return divergence(law, np.maximum(laws, floor)) / count
+
+        return profile
+
+
+def orbit(rho: Any, effect: Any, threshold: Any) -> Orbit:
+    """The orbit of ρ for the half-space Tr σF ≥ threshold. It exists where K_inf is finite."""
+    setting = as_setting(rho, effect, threshold)
+    if not (setting.inside or setting.solvable):
+        raise InputError(
+            f"there is no orbit: K_inf is infinite, as the threshold {setting.threshold:.13g} is "
+            f"not below the effect's top eigenvalue {setting.effect.eigenvalues[-1]:.13g}"
+        )
+    return orbit_of(setting)
+
+
+def orbit_of(setting: Setting) -> Orbit:
+    omega, basis, _ = setting.single_copy.certificate
+    factor = setting.rho.factor_in(basis)
+    populated = squared_modulus(factor).sum(-1) > setting.rho.tolerance**2
+    omega = np.where(populated, omega, 1)
+    factor = factor * (populated / np.sqrt(omega))[:, None]
+    start = factor @ dagger(factor)
+    # Where the top level is empty, ω vanishes on it and the missing trace belongs there.
+    start[-1, -1] += max(0, 1 - np.trace(start).real)
+    frequencies = np.log(omega) / 2
+    times = _times(np.ptp(frequencies))
+    weights = _density(times) / _density(times).sum()
+    value = setting.single_copy.value
+    return Orbit(value, setting.rho.matrices, times, weights, start, basis, frequencies)
+
+
+def _times(frequency: float) -> Array:
+    half = int(np.ceil(_HORIZON * (frequency + _FREQUENCY_MARGIN) / (2 * np.pi)))
+    return np.linspace(-_HORIZON, _HORIZON, 2 * half + 1)
+
+
+def _density(times: Array) -> Array:
+    return np.pi / (2 * (np.cosh(np.pi * times) + 1))
