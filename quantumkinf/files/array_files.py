@@ -37,10 +37,9 @@ class Location(NamedTuple):
     @classmethod
     def parse(cls, text: str | Path) -> Self:
         """Read FILE or FILE:KEY."""
-        file, _, key = str(text).rpartition(":")
-        if not Path(text).exists() and Path(file).is_file():
-            return cls(Path(file), key)
-        return cls(Path(text).expanduser())
+        path = Path(text).expanduser()
+        file, _, key = str(path).rpartition(":")
+        return cls(Path(file), key) if not path.exists() and Path(file).is_file() else cls(path)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.key}" if self.key else str(self.path)

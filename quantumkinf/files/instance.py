@@ -10,10 +10,9 @@ import numpy as np
 
 from quantumkinf.arrays import Array
 from quantumkinf.errors import InputError
-from quantumkinf.files.adjustments import Adjustment, adjusted_state
+from quantumkinf.files.adjustments import Adjustment
 from quantumkinf.files.array_files import Location
 from quantumkinf.files.documents import DOCUMENT_SUFFIXES, parse_document
-from quantumkinf.files.layouts import as_stack
 from quantumkinf.files.schema import Entry, InstanceFile, is_instance
 from quantumkinf.files.states import (
     Found,
@@ -103,7 +102,8 @@ def _effect(entry: Entry, path: Path) -> tuple[Array, list[Adjustment]]:
     if location := _location(entry, path):
         return observable_at(location), []
     if entry.ket is not None:
-        return adjusted_state(as_stack(entry.ket, source, ""), "effect", source, repair=False)
+        states, adjustments = checked_states([Found("effect", source, entry.ket)], repair=False)
+        return states["effect"], adjustments
     return checked_observable(entry.array(source), source), []
 
 

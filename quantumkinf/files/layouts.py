@@ -43,9 +43,10 @@ def sizes(stack: Array) -> Array:
         return np.einsum("...ii->...", stack.real.astype(float))
 
 
-def asymmetry(matrices: Array) -> float:
+def asymmetries(matrices: Array) -> Array:
+    """How far an entry of each matrix is, at most, from its mirror's conjugate."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return float(abs(matrices - dagger(matrices)).max())
+        return abs(matrices - dagger(matrices)).max((-1, -2))
 
 
 def _readings(array: Array) -> list[Array]:
@@ -67,7 +68,7 @@ def _readings(array: Array) -> list[Array]:
 
 def _holds_states(stack: Array) -> bool:
     is_normalised = abs(sizes(stack) - 1).max() <= ROUNDING_ALLOWANCE
-    return is_normalised and (is_kets(stack) or asymmetry(stack) <= ROUNDING_ALLOWANCE)
+    return is_normalised and (is_kets(stack) or asymmetries(stack).max() <= ROUNDING_ALLOWANCE)
 
 
 def _describe(stack: Array) -> str:

@@ -19,6 +19,8 @@ _REWRITES = [
         (r"\)j", ")*j"),
     ]
 ]
+# A spreadsheet means (0.5) to be negative, and C++ means (0,5) to be 5i.
+_BRACKETED_REAL = re.compile(r"\([-+\d.,eE ]*+\)")
 _ARITHMETIC = re.compile(r"(?:[0-9.ej+\-*/() ]|sqrt)+")
 
 
@@ -27,7 +29,7 @@ def parse_number(text: str) -> complex | None:
 
     Besides decimals this reads fractions, square roots, and a real plus an imaginary part.
     """
-    if len(text) > _LONGEST or "_" in text:
+    if len(text) > _LONGEST or "_" in text or _BRACKETED_REAL.fullmatch(text):
         return None
     try:
         value = complex(text.replace("i", "j"))

@@ -16,7 +16,10 @@ PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1,
 _BASE_FOUR = str.maketrans("IXYZ", "0123")
 
 # A whole sum in brackets, as in (I + Z)/2.
-_SCALED = re.compile(r"(?P<factor>[^IXYZ]*)\((?P<sum>(?=[^)]*[IXYZ]).*[^/])\)(?P<divisor>/[^+-]+)?")
+_SCALED = re.compile(
+    r"(?P<factor>(?:[^IXYZ(]|\([^IXYZ()]*+\))*+)"
+    r"\((?P<sum>(?:[^()]|\([^()]*+\))*+)\)(?P<divisor>/[^+-]+)?"
+)
 _SUMMAND = re.compile(r"[+-]*+(?:[\d.][eE][+-]|\([^()]*+\)|[^+-])*+")
 _TERM = re.compile(r"(?P<factor>[^IXYZ]*+)(?P<word>[IXYZ]*+)(?P<divisor>/[^IXYZ]+)?")
 
@@ -26,7 +29,7 @@ def pauli_sum(text: str, source: str) -> Array:
     check_size(text.count("+") + text.count("-"), MAX_TOML_VALUES, "terms", source, USE_BINARY)
     text, scale = " ".join(text.replace("−", "-").replace("⊗", "").split()), 1.0
     text = re.sub(r" ?([-+*/()]) ?", r"\1", text)
-    if (scaled := _SCALED.fullmatch(text)) and _is_balanced(scaled["sum"]):
+    if scaled := _SCALED.fullmatch(text):
         text, scale = scaled["sum"], _coefficient(scaled, source)
     coefficients: dict[str, float] = defaultdict(float)
     for summand in filter(None, _SUMMAND.findall(text)):
@@ -88,16 +91,12 @@ def _combination(coefficients: Mapping[str, float]) -> Array:
 
 def _coefficient(term: re.Match[str], source: str) -> float:
     factor = term["factor"].rstrip("* ")
-    value = parse_number(factor if factor.strip("+-") else factor + "1")
+    # As a product, a factor may stand in brackets, which a lone number may not.
+    value = parse_number(f"{factor}*1" if factor.strip("+-") else f"{factor}1")
     divisor = parse_number((term["divisor"] or "/1")[1:])
     if value is None or not divisor or value.imag or divisor.imag:
         raise _not_a_term(term[0], source)
     return value.real / divisor.real
-
-
-def _is_balanced(text: str) -> bool:
-    depths = np.cumsum([1 if bracket == "(" else -1 for bracket in re.findall("[()]", text)])
-    return not (depths < 0).any()
 
 
 def _not_a_term(text: str, source: str) -> InputError:

@@ -125,6 +125,16 @@ class InstanceFile(Section):
     threshold: Real | None = None
     arms: Annotated[dict[str, Entry], BeforeValidator(_named), Field(min_length=1)]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_settings_among_arms(cls, content: Any) -> Any:
+        """In TOML, a line that is added at the end of the file lands in its last table."""
+        if isinstance(content, Mapping) and isinstance(arms := content.get("arms"), Mapping):
+            for key in sorted((cls.model_fields.keys() - content.keys()) & arms.keys()):
+                if key == "effect" or not isinstance(arms[key], list | Mapping):
+                    raise InputError(f"{key} stands among the arms; move it above [arms]")
+        return content
+
 
 def is_instance(content: object) -> bool:
     """Whether a parsed document is meant as a whole instance rather than as one matrix."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from quantumkinf.arrays import Array
 from quantumkinf.errors import InputError
-from quantumkinf.files.adjustments import Adjustment, adjusted_state
+from quantumkinf.files.adjustments import Adjustment, adjusted_states
 from quantumkinf.files.array_files import Location, read_arrays
 from quantumkinf.files.layouts import as_stack
 from quantumkinf.files.limits import check_stack
@@ -97,16 +97,15 @@ def checked_states(
     states: dict[str, Array] = {}
     adjustments: list[Adjustment] = []
     for name, source, stack, remedy in stacks:
-        for index in np.ndindex(stack.shape[:-2]):
-            place = str(list(index)) if index else ""
-            if name + place in states:
-                raise InputError(f"two arms are named {name + place!r}")
-            try:
-                state, changes = adjusted_state(stack[index], name + place, source + place, repair)
-            except InputError as error:
-                raise InputError(f"{error}{remedy}") from None
-            states[name + place] = _real_if_possible(state)
-            adjustments += changes
+        try:
+            named, changes = adjusted_states(stack, name, source, repair)
+        except InputError as error:
+            raise InputError(f"{error}{remedy}") from None
+        for arm, state in named:
+            if arm in states:
+                raise InputError(f"two arms are named {arm!r}")
+            states[arm] = _real_if_possible(state)
+        adjustments += changes
     return states, adjustments
 
 

@@ -38,7 +38,9 @@ def _without_labels(rows: list[Row]) -> tuple[list[Row], int]:
     corner = next((row for row in wide if not row.cells[0]), None)
     if corner and not any(_is_numeric(row, 0) for row in wide if row.line < corner.line):
         below = [row for row in rows if row.line > corner.line]
-        if below and len(below[0].cells) == len(corner.cells):
+        names = corner.cells[1:]
+        is_header = _are_counting(names) or all(parse_number(name) is None for name in names)
+        if is_header and len(below) > 1 and len(below[0].cells) == len(corner.cells):
             return below, 1
     labelled = [row.cells[0] for row in wide if _is_numeric(row, 1)]
     has_labels = len(labelled) > 1 and not any(map(_is_attempt, labelled))
@@ -82,12 +84,18 @@ def _entries(row: Row, first_column: int, first_row: Row) -> Array:
 
 
 def _has_numbered_header(matrix: Array, top: Row) -> bool:
-    """Whether a square matrix lies below 0, 1, 2, ... (as from pandas) or 00, 01, 10, ..."""
+    """Whether a square matrix lies below a row that numbers its columns, as from pandas."""
     height, width = matrix.shape
-    digits = (width - 1).bit_length()
-    headers = (
-        [str(place) for place in range(width)],
-        [str(place + 1) for place in range(width)],
-        [f"{place:0{digits}b}" for place in range(width)],
+    return height == width + 1 > 2 and _are_counting(top.cells[-width:])
+
+
+def _are_counting(cells: list[str]) -> bool:
+    """Whether cells run 0, 1, 2, ... or 1, 2, 3, ... or 00, 01, 10, ..., with or without zeros."""
+    places = range(len(cells))
+    digits = (len(cells) - 1).bit_length()
+    return cells in (
+        [str(place) for place in places],
+        [str(place + 1) for place in places],
+        [f"{place:0{digits}b}" for place in places],
+        [f"{place:b}" for place in places],
     )
-    return height == width + 1 > 2 and top.cells[-width:] in headers
