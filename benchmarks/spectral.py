@@ -40,7 +40,13 @@ def bernoulli(means: Any) -> Instance:
     return Instance(np.array([0.0, 1.0]), np.transpose([1 - np.array(means), means]))
 
 
-THREE_ATOMS = [(0.1, 0.3, 0.6), (0.05, 0.55, 0.4), (0.3, 0.1, 0.6), (0.2, 0.5, 0.3), (0.5, 0.3, 0.2)]
+THREE_ATOMS = [
+    (0.1, 0.3, 0.6),
+    (0.05, 0.55, 0.4),
+    (0.3, 0.1, 0.6),
+    (0.2, 0.5, 0.3),
+    (0.5, 0.3, 0.2),
+]
 REFERENCE = {
     "A": bernoulli([0.95, 0.5]),
     "B": bernoulli([0.1, *[0.05, 0.02, 0.01] * 3]),
@@ -118,7 +124,12 @@ def two_workers() -> None:
     def row(horizon: int, runs: int) -> list[str]:
         simulate = partial(REFERENCE["C"].simulate, "kl-ucb", horizon, runs)
         one, two = (best_time(partial(simulate, workers=workers), 2) for workers in (1, 2))
-        return [f"{runs} runs of T = {horizon:.0e}", duration(one), duration(two), f"{one / two:.2f}×"]
+        return [
+            f"{runs} runs of T = {horizon:.0e}",
+            duration(one),
+            duration(two),
+            f"{one / two:.2f}×",
+        ]
 
     start = time.perf_counter()
     REFERENCE["C"].simulate("kl-ucb", 1, 4, workers=2)
@@ -155,7 +166,11 @@ def other_interfaces() -> None:
     calls = [
         ("a round of `Learner`", step_by_step, rounds),
         ("a round of a Python policy", partial(instance.simulate, Uniform, rounds, 1), rounds),
-        ("a run of `adaptive-basis`, T = 1e4", partial(instance.simulate, "adaptive-basis", 10**4, 3), 3),
+        (
+            "a run of `adaptive-basis`, T = 1e4",
+            partial(instance.simulate, "adaptive-basis", 10**4, 3),
+            3,
+        ),
         ("`regret_bound`, T = 1e12", partial(spectral.regret_bound, arms, effect, 10**12), 1),
     ]
     rows = ([name, duration(cpu_seconds(call, 2) / count)] for name, call, count in calls)

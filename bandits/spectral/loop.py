@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandits.experiments.compiling import compiled
-from bandits.spectral.kernel import NO_ALLOCATION, State, inlined
+from bandits.spectral.kernel import NO_ALLOCATION, State, Streak, inlined
 from bandits.spectral.policies import Family, family_of, new_state
 from bandits.spectral.sampling import Source, play
 from quantumkinf.arrays import Array
@@ -69,10 +69,8 @@ def build_loop(family: Family) -> Advance:
         for _ in range(_SLICE_WORK // state.counts.size + 1):
             arm, credit, par, length = select(state, time + 1, completed, rng)
             while True:
-                most = min(length, log.times[note] - time)
-                made, credit = play(
-                    source, state.losses, state.counts[arm], arm, credit, par, most, rng
-                )
+                part = Streak(arm, credit, par, min(length, log.times[note] - time))
+                made, credit = play(source, state.losses, state.counts[arm], part, rng)
                 time, length = time + made, length - made
                 log.pulls[arm] += made
                 if time == log.times[note]:

@@ -1,99 +1,73 @@
-"""Drawing the outcomes of a streak, many at once wherever they cannot end it."""
+"""Drawing the outcomes of a streak, many at once wherever they cannot end it.
+
+There are three ways, all with the same law, and each stretch of a streak takes the cheapest: a
+multinomial jump, the wait for a rare outcome, or outcomes one by one.
+"""
 
 from math import log1p
 from typing import NamedTuple
 
 import numpy as np
 
-from bandits.spectral.kernel import inlined, kernel
+from bandits.spectral.kernel import Streak, inlined, kernel
 from quantumkinf.arrays import Array
 
-#: One binomial draw costs about as much as this many single outcomes.
-_BINOMIAL_COST = 24
-#: Where outcomes other than the likeliest are this rare, it is the wait for them that is drawn.
-_RARE = 0.1
+#: One binomial draw costs about as much as this many single outcomes, or this many waits.
+_BINOMIAL_COST = 32
 _WAITS_PER_JUMP = 3
+#: Where outcomes other than the likeliest are this rare, it is the wait for them that is drawn.
+_RARE = 0.06
 _FOREVER = 1e15
+#: The first byte of a uniform number nearly always settles an outcome, and a float holds six.
+_BYTE, _BYTES_PER_FLOAT = 256, 6
+_UNSETTLED = -1
 
 
 class Source(NamedTuple):
     """The true laws of the arms, with each arm's outcomes ranked from the likeliest down."""
 
     ranked: Array  #: (arms, L) outcomes
-    tails: Array  #: the probability of each rank and those after it, padded to 2^m + 1 ranks
-    atoms: Array  #: (arms,) the number of possible outcomes
+    tails: Array  #: (arms, L + 1) the probability of each rank and those after it
+    by_byte: Array  #: (arms, 256) the outcome of all uniform numbers with this first byte
     worst: Array  #: (arms,) the greatest possible loss
+    least_jump: Array  #: (arms,) the pulls above which a multinomial draw is cheapest
 
 
 def as_source(laws: Array, losses: Array) -> Source:
     ranked = np.argsort(-laws, axis=1, kind="stable")
-    levels = len(losses)
-    tails = np.zeros((len(laws), 2 ** max(levels - 1, 1).bit_length() + 1))
-    tails[:, levels - 1 :: -1] = np.take_along_axis(laws, ranked, axis=1)[:, ::-1].cumsum(axis=1)
-    possible = laws > 0
-    return Source(ranked, tails / tails[:, :1], possible.sum(1), (possible * losses).max(1))
+    tails = np.zeros((len(laws), len(losses) + 1))
+    tails[:, -2::-1] = np.take_along_axis(laws, ranked, axis=1)[:, ::-1].cumsum(axis=1)
+    tails /= tails[:, :1]
+    edges = np.arange(_BYTE + 1) / _BYTE
+    ranks = np.array([np.searchsorted(-row[1:], -edges) for row in tails])
+    outcomes = np.take_along_axis(ranked, ranks[:, 1:], axis=1)
+    by_byte = np.where(np.diff(ranks) == 0, outcomes, _UNSETTLED).astype(np.int16)
+    possible, others = laws > 0, np.maximum(tails[:, 1], 1 / _FOREVER)
+    costs = np.where(others <= _RARE, _WAITS_PER_JUMP / others, _BINOMIAL_COST)
+    least_jump = np.minimum(costs * (possible.sum(1) - 1), _FOREVER).astype(np.int64)
+    return Source(ranked, tails, by_byte, (possible * losses).max(1), least_jump)
 
 
 @inlined
 def play(
-    source: Source,
-    losses: Array,
-    counts: Array,
-    arm: int,
-    credit: float,
-    par: float,
-    most: int,
-    rng: np.random.Generator,
+    source: Source, losses: Array, counts: Array, streak: Streak, rng: np.random.Generator
 ) -> tuple[int, float]:
-    """Pull `arm` until the credit is spent or `most` pulls are made, adding outcomes to `counts`.
-
-    Returns the pulls made and the credit left.
-    """
-    ranked, tails = source.ranked[arm], source.tails[arm]
-    drain, least_jump = source.worst[arm] - par, _BINOMIAL_COST * (source.atoms[arm] - 1.0)
-    # A jump must also beat drawing the waits between the rare outcomes.
-    if tails[1] <= _RARE:
-        least_jump = max(least_jump, _WAITS_PER_JUMP / max(tails[1], 1 / _FOREVER))
+    """Add the outcomes of `streak` to its arm's `counts`; returns the pulls and the credit left."""
+    arm, credit, par, length = streak
+    ranked, tails, least_jump = source.ranked[arm], source.tails[arm], source.least_jump[arm]
     made = 0
-    while made == 0 or (made < most and credit > 0):
-        pulls = _certain_pulls(credit, drain, most - made)
+    while made == 0 or (made < length and credit > 0):
+        pulls = _certain_pulls(credit, source.worst[arm] - par, length - made)
         if pulls > least_jump:
             loss = _draw_many(ranked, tails, losses, counts, pulls, rng)
         elif tails[1] <= _RARE and credit > 0:
-            room = _certain_pulls(credit, losses[ranked[0]] - par, most - made)
+            room = _certain_pulls(credit, losses[ranked[0]] - par, length - made)
             pulls, loss = _draw_until_rare(ranked, tails, losses, counts, room, rng)
         else:
-            pulls, loss = 0, 0.0
-            while pulls == 0 or (pulls < min(least_jump, most - made) and loss - pulls * par < credit):
-                outcome = ranked[_rank_of(tails, rng.random())]
-                counts[outcome] += 1
-                pulls, loss = pulls + 1, loss + losses[outcome]
+            stretch = Streak(arm, credit, par, min(length - made, 2 * least_jump + 1))
+            pulls, loss = _draw_singly(source, losses, counts, stretch, rng)
         made, credit = made + pulls, credit - (loss - pulls * par)
     return made, credit
-
-
-@inlined
-def _rank_of(tails: Array, uniform: float) -> int:
-    """The last rank whose tail exceeds `uniform`, by a bisection with no branch to mispredict."""
-    rank, step = 0, len(tails) >> 1
-    while step:
-        rank += step * (uniform < tails[rank + step])
-        step >>= 1
-    return rank
-
-
-@inlined
-def _draw_until_rare(
-    ranked: Array, tails: Array, losses: Array, counts: Array, most: int, rng: np.random.Generator
-) -> tuple[int, float]:
-    """Add outcomes up to the first that is not the likeliest; returns their number and loss."""
-    usual = min(failures_before_success(tails[1], rng), most)
-    counts[ranked[0]] += usual
-    if usual == most:
-        return usual, usual * losses[ranked[0]]
-    rare = ranked[_rank_of(tails, tails[1] * rng.random())]
-    counts[rare] += 1
-    return usual + 1, usual * losses[ranked[0]] + losses[rare]
 
 
 @inlined
@@ -116,6 +90,50 @@ def _draw_many(
         loss += (pulls - rest) * losses[ranked[rank]]
         pulls, rank = rest, rank + 1
     return loss
+
+
+@inlined
+def _draw_until_rare(
+    ranked: Array, tails: Array, losses: Array, counts: Array, most: int, rng: np.random.Generator
+) -> tuple[int, float]:
+    """Add outcomes up to the first that is not the likeliest; returns their number and loss."""
+    usual = min(failures_before_success(tails[1], rng), most)
+    counts[ranked[0]] += usual
+    if usual == most:
+        return usual, usual * losses[ranked[0]]
+    rare = ranked[_rank_of(tails, tails[1] * rng.random())]
+    counts[rare] += 1
+    return usual + 1, usual * losses[ranked[0]] + losses[rare]
+
+
+@inlined
+def _draw_singly(
+    source: Source, losses: Array, counts: Array, streak: Streak, rng: np.random.Generator
+) -> tuple[int, float]:
+    """Add outcomes until `streak` ends; returns their number and loss."""
+    arm, credit, par, length = streak
+    by_byte, pulls, loss = source.by_byte[arm], 0, 0.0
+    while True:
+        bits = int(rng.random() * _BYTE**_BYTES_PER_FLOAT)
+        for _ in range(_BYTES_PER_FLOAT):
+            byte, bits = bits & (_BYTE - 1), bits >> 8
+            outcome = by_byte[byte]
+            if outcome == _UNSETTLED:
+                uniform = (byte + rng.random()) / _BYTE
+                outcome = source.ranked[arm, _rank_of(source.tails[arm], uniform)]
+            counts[outcome] += 1
+            pulls, loss = pulls + 1, loss + losses[outcome]
+            if pulls == length or loss - pulls * par >= credit:
+                return pulls, loss
+
+
+@inlined
+def _rank_of(tails: Array, uniform: float) -> int:
+    """The last rank whose tail exceeds `uniform`."""
+    rank = 0
+    while tails[rank + 1] > uniform:
+        rank += 1
+    return rank
 
 
 @inlined
