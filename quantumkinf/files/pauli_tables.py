@@ -16,6 +16,7 @@ _LABEL = re.compile(
 )
 _INDEXED_LETTER = re.compile(r"([IXYZ])_?(\d+)")
 _MEAN_HEADER = re.compile(r"(?:expectation|expval|mean|average|value)s?(?:[ _]values?)?", re.I)
+_SUMMARY = re.compile(r"(?:grand |sub)?(?:total|sum|mean|average|avg|std|median)s?:?", re.I)
 _SEARCHED_ROWS = 40
 _SEARCHED_CELLS = 40
 
@@ -45,6 +46,8 @@ def _state_in_each_row(header: Row, rows: list[Row]) -> dict[str, Array]:
     for place, row in enumerate(rows):
         _check_width(row, header)
         label = (row.cells[0] if columns[0] else "") or str(place)
+        if _SUMMARY.fullmatch(label):
+            raise row.fault(f"{label!r} looks like a summary, not a state; delete or rename it")
         if label in states:
             raise row.fault(f"the name {label!r} appears twice")
         means = {word: _mean(row, column) for word, column in zip(words, columns, strict=True)}
@@ -60,7 +63,9 @@ def _state_in_column(rows: list[Row], name: str | None) -> Array:
     ]
     body = [row for row, _ in labels]
     above = [row for row in rows if row.line < body[0].line and len(row.cells) > 1]
-    header = above[-1] if above else None
+    # A row of units, such as "-", may stand between the header and the means.
+    header = next((row for row in above[::-1] if any(map(str.isalpha, "".join(row.cells)))), None)
+    header = header or (above[-1] if above else None)
     column = _column_of_means(header, body, labels[0][1], name)
     for row in body:
         _check_width(row, header or body[0])

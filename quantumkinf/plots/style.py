@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+K_INF_COLOUR, D_INF_COLOUR = COLOURS[:2]
 GUIDE_COLOUR = "#555555"
+_LONGEST_LABEL = 80
 
 
 def new_figure(
@@ -30,7 +32,10 @@ def new_figure(
 
 def plain(text: object) -> str:
     """A user's name as a title or label: dollar signs do not start a formula."""
-    return " ".join(str(text).split()).replace("$", r"\$")
+    line = "".join(filter(str.isprintable, " ".join(str(text).split())))
+    if len(line) > _LONGEST_LABEL:  # the end of a name often holds its number
+        line = f"{line[: _LONGEST_LABEL // 2]}…{line[-_LONGEST_LABEL // 2 :]}"
+    return line.replace("$", r"\$")
 
 
 def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], location: Any = "best") -> None:

@@ -49,6 +49,7 @@ def test_unclear_sums_are_refused(text):
         "Tomography;\nPauli;Mittelwert\nI;1\nz;0\ny;0,9\nx;0\n",
         "std_err,observable,Expectation value\n0.1,<X>,0\n0.1,<Y>,0.9\n0.1,<Z>,0\n",
         ",word,estimate\n0,X,0\n1,Y,0.9\n2,Z,0\n",
+        "word,mean,error\n,-,-\nX,0,0.1\nY,0.9,0.1\nZ,0,0.1\n",
         "X3 0\nY3 0.9\nZ3 0\n",
         "X,Y,Z\n0,0.9,0\n",
     ],
@@ -75,6 +76,7 @@ def test_a_row_or_a_column_for_each_state(write):
         ("X,0\nY,90\nZ,0\n", "the mean of Y is 90"),
         ("word,mean\nX,0\nY,0,9\nZ,0\n", "line 3: it has 3 cells"),
         ("word,mean,error\nX,0,.1\nY,,.1\nZ,0,.1\n", "line 3: column 2 is empty"),
+        ("run,X,Y,Z\na,0,0,.1\nb,0,0,.2\nTotal,0,0,.3\n", "line 4: 'Total' looks like a summary"),
         ("X,0\nYY,0\nZ,0\n", "differ in length"),
     ],
 )

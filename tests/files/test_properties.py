@@ -89,8 +89,9 @@ def test_pauli_forms_read_back(write, qubits):
         assert_same(only_state(write(text)), state)
 
 
+WORDS = "0 1 0.5 -0.45 1e308 1e-320 nan i j I X Y ZZ X0 e E sqrt( *^ 1/2 mean é \0 # % → ` _"
 PIECES = [
-    *"0 1 0.5 -0.45 1e308 1e-320 nan i j I X Y ZZ X0 e E sqrt( *^ 1/2 mean é \0 # % → ` _".split(),
+    *WORDS.split(),
     *"+-*/()[]{}<>=.:|\"'\\,,,;;\t  \n\n\n\r",
 ]
 SEEDS = {

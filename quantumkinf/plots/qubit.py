@@ -1,0 +1,104 @@
+"""A qubit in the Bloch ball, with its half-space, its witness and its closest state."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+from quantumkinf.arrays import Array, dagger
+from quantumkinf.closest_state import d_inf
+from quantumkinf.divergences import measured_relative_entropy, relative_entropy
+from quantumkinf.errors import InputError
+from quantumkinf.inputs import as_observable, as_state, as_thresholds
+from quantumkinf.plots.style import (
+    COLOURS,
+    D_INF_COLOUR,
+    GUIDE_COLOUR,
+    K_INF_COLOUR,
+    add_legend,
+    new_figure,
+    plain,
+)
+from quantumkinf.spectrum import spectral_laws
+from quantumkinf.witness import k_inf
+
+_RAYS = 180
+_HALVINGS = 11
+
+
+def plot_qubit(rho: Any, effect: Any, threshold: Any, *, name: str = "ρ") -> Figure:
+    """The slice of the Bloch ball through the state and the axis of `effect`, which points up.
+
+    By symmetry the witness and the closest state lie in this slice. Each is drawn with the level
+    curve of its divergence from ρ, which touches the half-space there.
+    """
+    state, threshold = as_state(rho, "rho", 2), as_thresholds(threshold)[0].item()
+    observable = as_observable(effect, "effect", 2)
+    if len(spectral_laws([state], observable).values) < 2:
+        raise InputError("effect is a multiple of the identity, so it has no axis to draw")
+    bottom, top = observable.eigenvalues
+
+    def place(matrix: Array) -> Array:
+        entries = dagger(observable.eigenvectors) @ matrix @ observable.eigenvectors
+        return np.array([2 * abs(entries[0, 1]), (entries[1, 1] - entries[0, 0]).real])
+
+    figure, (panel,) = new_figure(panel_size=(8.0, 4.6))
+    centre = place(state.matrices)
+    region = _draw_ball(panel, 2 * (threshold - bottom) / (top - bottom) - 1)
+    legend = [
+        (region, f"half-space: mean reward ≥ {threshold:.6g}"),
+        (panel.plot(*centre, "o", color="black", zorder=4)[0], "ρ"),
+    ]
+    for solve, divergence, point, equation, colour, marker, dashes in [
+        (k_inf, _measured, "witness", "D_M(ρ‖σ) = K_inf", K_INF_COLOUR, "D", "-"),
+        (d_inf, relative_entropy, "closest state", "D(ρ‖σ) = D_inf", D_INF_COLOUR, "s", "--"),
+    ]:
+        least = solve(state, observable, threshold)
+        if 0 < least.value < np.inf:
+            (dot,) = panel.plot(*place(least.witness), marker, color=colour, zorder=3)
+            level = _level_curve(divergence, centre, least.value)
+            (curve,) = panel.plot(*level.T, color=colour, linestyle=dashes, linewidth=1.2)
+            legend += [(dot, point), (curve, f"{equation} = {least.value:.6g}")]
+        else:
+            legend += [(panel.plot([], [], " ")[0], f"{equation} = {least.value:g}")]
+    panel.set_title(f"{plain(name)} in the Bloch ball")
+    add_legend(panel, legend, (1.03, 0.3))
+    return figure
+
+
+def _draw_ball(panel: Axes, height: float) -> Artist:
+    """The unit circle, and the cap above `height`, which is returned."""
+    panel.add_patch(Circle((0, 0), 1, fill=False, color=GUIDE_COLOUR, linewidth=1))
+    angles = np.linspace(-1, 1, _RAYS) * np.arccos(np.clip(height, -1, 1))
+    (cap,) = panel.fill(np.sin(angles), np.cos(angles), color=COLOURS[2], alpha=0.25, linewidth=0)
+    panel.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), aspect="equal", anchor="W")
+    panel.set(xticks=np.linspace(-1, 1, 5), yticks=np.linspace(-1, 1, 5))
+    panel.set(xlabel="coherence, across the axis", ylabel="along the axis of the reward")
+    return cap
+
+
+def _level_curve(divergence: Callable[[Array, Array], Array], centre: Array, level: float) -> Array:
+    """Where the divergence from the state at `centre` reaches `level`.
+
+    It is convex, so it grows along each segment from there to the circle: bisect them all.
+    """
+    angles = np.linspace(0, 2 * np.pi, _RAYS + 1)
+    segments = np.stack([np.sin(angles), np.cos(angles)], axis=-1) - centre
+    rho, shares = _states_at(centre), np.full((len(angles), 1), 0.5)
+    for step in 0.5 ** np.arange(2, _HALVINGS + 2):
+        is_short = divergence(rho, _states_at(centre + shares * segments)) < level
+        shares += np.where(is_short[:, None], step, -step)
+    return centre + shares * segments
+
+
+def _states_at(points: Array) -> Array:
+    across, along = (points / np.linalg.norm(points, axis=-1, keepdims=True).clip(1)).T
+    return np.transpose([[1 + along, across], [across, 1 - along]]) / 2
+
+
+def _measured(rho: Array, sigma: Array) -> Array:
+    return measured_relative_entropy(rho, sigma).value

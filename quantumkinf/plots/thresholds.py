@@ -1,0 +1,66 @@
+"""K_inf and D_inf of one state, against the threshold."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+
+from quantumkinf.closest_state import d_inf
+from quantumkinf.errors import InputError
+from quantumkinf.inputs import as_count, as_observable, as_state, as_thresholds
+from quantumkinf.plots.style import (
+    D_INF_COLOUR,
+    GUIDE_COLOUR,
+    K_INF_COLOUR,
+    add_legend,
+    new_figure,
+    plain,
+)
+from quantumkinf.spectrum import spectral_laws
+from quantumkinf.witness import k_inf
+
+#: Both curves diverge at the top of the spectrum, so they stop this share of the range before it.
+_MARGIN = 0.01
+
+
+def plot_thresholds(
+    rho: Any, effect: Any, threshold: Any = None, *, name: str = "ρ", points: int = 48
+) -> Figure:
+    """Both divergences, from the state's mean reward to the top of the spectrum.
+
+    `threshold` is marked, with the two values there. Each of the `points` costs one D_inf.
+    """
+    state = as_state(rho, "rho")
+    observable = as_observable(effect, "effect", state.dimension)
+    spectrum = spectral_laws([state], observable)
+    mean, top = spectrum.best_mean, spectrum.values[-1]
+    if mean == top:
+        raise InputError("rho has the greatest possible mean, so no threshold lies above it")
+    # The points crowd towards the top, where the curves are steep.
+    shares = np.sin(np.linspace(0, np.pi / 2, as_count(points, "points", 2))) * (1 - _MARGIN)
+    marked = [] if threshold is None else [as_thresholds(threshold)[0].item()]
+    thresholds = np.union1d(mean + (top - mean) * shares, marked)
+
+    lower = k_inf(state, observable, thresholds).value
+    upper = d_inf(state, observable, thresholds).value
+
+    figure, (panel,) = new_figure()
+    panel.fill_between(thresholds, lower, upper, color=D_INF_COLOUR, alpha=0.08, linewidth=0)
+    at_mark = np.isin(thresholds, marked)
+    legend: list[tuple[Artist, str]] = []
+    for label, values, colour, dashes in [
+        ("D_inf", upper, D_INF_COLOUR, "--"),
+        ("K_inf", lower, K_INF_COLOUR, "-"),
+    ]:
+        (curve,) = panel.plot(thresholds, values, color=colour, linestyle=dashes)
+        panel.plot(thresholds[at_mark], values[at_mark], "o", color=colour)
+        legend.append((curve, label + "".join(f" = {value:.6g}" for value in values[at_mark])))
+    for mark in marked:
+        guide = panel.axvline(mark, color=GUIDE_COLOUR, linestyle=":", linewidth=1)
+        legend.append((guide, f"at μ = {mark:.6g}"))
+    panel.set_ylim(bottom=0)
+    panel.set(xlabel="threshold μ", ylabel="nats")
+    panel.set_title(f"{plain(name)}, of mean reward {mean:.6g}")
+    add_legend(panel, legend, "upper left")
+    return figure
