@@ -12,23 +12,26 @@ def best_allocation(
 ) -> float:
     """Fill `allocation` with the feasible q that maximises Π factors[hop, q[hop]]; return that.
 
-    `channels` and `qubits` are those of one open path in one state. Of equals, the least q wins.
+    `channels` and `qubits` are those of one open path in one state. Of equals, the q that comes
+    first in dictionary order wins.
     """
     hops = len(allocation)
-    # best[hop, q]: the largest product over links 0 to hop, with at most q on the last of them.
+    # best[hop, q]: the largest product over the links from hop on, with at most q on the first.
     best = np.empty((hops, factors.shape[1]))
-    for hop in range(hops):
+    for hop in range(hops - 1, -1, -1):
         best[hop, 0] = -1.0
         for count in range(1, channels[hop] + 1):
-            before = best[hop - 1, min(channels[hop - 1], qubits[hop] - count)] if hop else 1.0
-            best[hop, count] = max(best[hop, count - 1], before * factors[hop, count])
-    count = channels[hops - 1]
-    for hop in range(hops - 1, -1, -1):
+            rest = 1.0
+            if hop + 1 < hops:
+                rest = best[hop + 1, min(channels[hop + 1], qubits[hop + 1] - count)]
+            best[hop, count] = max(best[hop, count - 1], factors[hop, count] * rest)
+    previous = 0
+    for hop in range(hops):
+        count = min(channels[hop], qubits[hop] - previous)
         while count > 1 and best[hop, count - 1] == best[hop, count]:
             count -= 1
-        allocation[hop] = count
-        count = min(channels[hop - 1], qubits[hop] - count) if hop else 0
-    return best[hops - 1, channels[hops - 1]]
+        allocation[hop] = previous = count
+    return best[0, channels[0]]
 
 
 @jitable

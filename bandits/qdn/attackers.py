@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandits.experiments.compiling import jitable
-from bandits.qdn.checks import as_law, is_index
+from bandits.qdn.checks import as_changes, as_law, is_index
 from bandits.qdn.routes import Floats, Integers
 from quantumkinf.errors import InputError
 from quantumkinf.inputs import as_count
@@ -92,9 +92,8 @@ class Markov(BuiltIn):
 
     def __init__(self, transitions: Matrix, changes: Mapping[int, Matrix] | None = None) -> None:
         self.matrices = {0: _stochastic(transitions, "transitions")}
-        for slot, matrix in sorted((changes or {}).items()):
-            start = as_count(slot, "the slot of a change")
-            self.matrices[start] = _stochastic(matrix, f"the transitions from slot {start}")
+        for slot, matrix in as_changes(changes or {}):
+            self.matrices[slot] = _stochastic(matrix, f"the transitions from slot {slot}")
 
     def __repr__(self) -> str:
         changes = {slot: matrix.tolist() for slot, matrix in self.matrices.items()}

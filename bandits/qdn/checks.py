@@ -1,14 +1,18 @@
 """Checks on the numbers that describe a network or an agent."""
 
 import math
+from collections.abc import Mapping
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from quantumkinf.errors import InputError
+from quantumkinf.inputs import as_count
 
 #: Thirds typed to three decimals still make a law.
 SUM_TOLERANCE = 2e-3
+_INTEGERS = (int, np.integer)
 
 
 def as_real(given: object, name: str, least: float = 0.0, most: float = math.inf) -> float:
@@ -34,4 +38,21 @@ def as_law(given: object, name: str) -> tuple[float, ...]:
 
 def is_index(given: object, size: int) -> bool:
     """Whether `given` is a whole number from 0 to `size` − 1."""
-    return isinstance(given, int | np.integer) and bool(0 <= given < size)
+    return isinstance(given, _INTEGERS) and type(given) is not bool and bool(0 <= given < size)
+
+
+def whole_numbers(given: Any) -> tuple[int, ...]:
+    """`given` as a tuple of whole numbers, which is empty if it is anything else."""
+    try:
+        entries = tuple(given)
+        numbers = tuple(map(int, entries))
+    except (TypeError, ValueError, OverflowError):
+        return ()
+    return numbers if numbers == entries else ()
+
+
+def as_changes(given: object) -> list[tuple[int, Any]]:
+    """The items of a mapping from slots, in order of time."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"changes must map slots to what holds from then on, found {given!r:.60}")
+    return sorted((as_count(slot, "the slot of a change"), new) for slot, new in given.items())

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 
 from bandits.qdn.allocation import best_allocation, path_success
-from bandits.qdn.checks import as_real, is_index
+from bandits.qdn.checks import as_real, is_index, whole_numbers
 from bandits.qdn.hardware import Capacity, Hardware, link_name
 from bandits.qdn.paths import Path, best_paths, checked_paths
 from bandits.qdn.routes import Allocation, Floats, Routes
@@ -55,6 +55,8 @@ class Network:
     ) -> None:
         if not isinstance(graph, nx.Graph) or graph.is_directed() or graph.is_multigraph():
             raise InputError(f"graph must be a networkx.Graph, found {type(graph).__name__}")
+        if success is not None and not callable(success):
+            raise InputError(f"success must be a function (path, allocation), found {success!r}")
         defaults = {
             "probability": probability,
             "efficiency": efficiency,
@@ -79,10 +81,10 @@ class Network:
             [()] * len(self.paths) for _ in self.states
         ]
         if success is not None:
-            _check_searchable(self.routes)
+            self.routes.check_listable("the oracle must try each one on a `success` function")
         for state, path in np.argwhere(self.routes.is_open).tolist():
             self.best_allocations[state][path] = allocation = self._best_allocation(state, path)
-            self.best_success[state, path] = self.success(path, allocation)
+            self.best_success[state, path] = self.rate(path, allocation)
 
     def __repr__(self) -> str:
         source, *_, target = self.paths[0]
@@ -92,9 +94,10 @@ class Network:
         """The chance of an end-to-end pair in an unattacked slot, for a feasible allocation."""
         if not is_index(path, len(self.paths)):
             raise InputError(f"path must be from 0 to {len(self.paths) - 1}, found {path!r}")
-        if not any(self.routes.allows(s, path, allocation) for s in range(len(self.states))):
+        counts, states = whole_numbers(allocation), range(len(self.states))
+        if not any(self.routes.allows(state, path, counts) for state in states):
             raise InputError(f"the allocation {allocation!r} is never feasible on path {path}")
-        return self.rate(path, tuple(allocation))
+        return self.rate(path, counts)
 
     def rate(self, path: int, allocation: Allocation) -> float:
         """`success` without the checks on its arguments."""
@@ -112,14 +115,6 @@ class Network:
         capacities = routes.channels[state, path], routes.qubits[state, path]
         best_allocation(self.factors[path], *capacities, best)
         return tuple(best.tolist())
-
-
-def _check_searchable(routes: Routes) -> None:
-    try:
-        routes.check_listable()
-    except InputError as error:
-        cause = str(error).rpartition(";")[0]
-        raise type(error)(f"success: the oracle must try every allocation; {cause}") from None
 
 
 def _routes(hardware: Hardware, paths: list[Path], states: tuple[str, ...]) -> Routes:

@@ -13,6 +13,7 @@ from quantumkinf.errors import LimitError
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Allocation = tuple[int, ...]
+USE_LINK_MODEL = "use the agent 'link-model', which needs no list"
 
 
 class Routes(NamedTuple):
@@ -75,20 +76,22 @@ class Routes(NamedTuple):
             rows = longer
         return np.array(rows, dtype=np.int64).reshape(-1, self.hops[path])
 
-    def check_listable(self) -> None:
+    def check_listable(self, remedy: str = USE_LINK_MODEL) -> None:
         """Raise unless the allocations of every path, in every state, can be listed."""
         total = 0
         for state, path in np.argwhere(self.is_open).tolist():
-            total += self._check_listable(state, path)
+            total += self._check_listable(state, path, remedy)
             if total > MAX_LISTED:
-                raise _too_many(f"the paths have more than {MAX_LISTED:,} allocations in all")
+                raise LimitError(
+                    f"the paths have more than {MAX_LISTED:,} allocations in all, "
+                    f"too many to list: {remedy}"
+                )
 
-    def _check_listable(self, state: int, path: int) -> int:
+    def _check_listable(self, state: int, path: int, remedy: str = USE_LINK_MODEL) -> int:
         count = self.allocation_count(state, path)
         if count > MAX_ARMS:
-            raise _too_many(f"path {path} has {count:,} allocations, and the limit is {MAX_ARMS:,}")
+            raise LimitError(
+                f"path {path} has {count:,} allocations, and at most {MAX_ARMS:,} can be listed: "
+                + remedy
+            )
         return count
-
-
-def _too_many(cause: str) -> LimitError:
-    return LimitError(f"too many arms to list: {cause}; the agent 'link-model' needs no list")

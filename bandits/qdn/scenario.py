@@ -1,5 +1,6 @@
 """A network, an attacker, and how the state of the network varies."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bandits.qdn.attackers import Adaptive, Attacker, BuiltIn, Informed, MostUsed, NoAttack
-from bandits.qdn.checks import as_law
+from bandits.qdn.checks import as_changes, as_law
 from bandits.qdn.limits import MAX_HORIZON
 from bandits.qdn.network import Network
 from bandits.qdn.routes import Floats, Integers
@@ -49,8 +50,8 @@ class Scenario:
     def phases(self) -> list[tuple[int, int, Floats]]:
         """The first slot, the end, and the law of the state, for each stretch of the horizon."""
         laws = {0: self._law(self.states, "states")}
-        for slot, law in sorted(self.changes.items()):
-            laws[as_count(slot, "the slot of a change")] = self._law(law, f"states at slot {slot}")
+        for slot, law in as_changes(self.changes):
+            laws[slot] = self._law(law, f"states at slot {slot}")
         starts = [start for start in laws if start < self.horizon]
         ends = [*starts[1:], self.horizon]
         return [(start, end, laws[start]) for start, end in zip(starts, ends, strict=True)]
@@ -89,9 +90,17 @@ def _as_attacker(given: Any, path_count: int) -> Attacker:
         return NAMED_ATTACKERS[given]
     if isinstance(given, BuiltIn):
         given.check(path_count)
-    elif isinstance(given, type) or not (callable(given) or isinstance(given, Informed)):
+    elif not (isinstance(given, Informed) or _takes_two_arguments(given)):
         raise InputError(
             "attacker must be a name, an attacker such as MostUsed(50), or a function "
             f"(past_paths, rng); found {given!r:.60}"
         )
     return given
+
+
+def _takes_two_arguments(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind(None, None)
+    except (TypeError, ValueError):
+        return False
+    return not isinstance(function, type)

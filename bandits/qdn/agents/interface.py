@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bandits.qdn.checks import is_index
+from bandits.qdn.checks import is_index, whole_numbers
 from bandits.qdn.routes import Allocation, Routes
 from quantumkinf.errors import InputError
 
@@ -38,13 +38,17 @@ class Stepper:
         self.slots_left = horizon
         self._waiting = False
 
-    def select(self, state: int = 0) -> tuple[int, Allocation]:
+    def select(self, state: int | None = None) -> tuple[int, Allocation]:
         """The path and allocation for a slot; `state` is an index into the network's `states`."""
         routes = self.routes
         if self._waiting:
             raise InputError("select was called twice: call update with the outcome in between")
         if not self.slots_left:
             raise InputError("the agent has played all the slots of its horizon")
+        if state is None:
+            if routes.state_count > 1:
+                raise InputError(f"give the state: the network has {routes.state_count} of them")
+            state = 0
         if not is_index(state, routes.state_count):
             raise InputError(f"state must be from 0 to {routes.state_count - 1}, found {state!r}")
         path, allocation = self._feasible(self.agent.select(int(state)), state)
@@ -71,13 +75,9 @@ class Stepper:
     def _feasible(self, choice: tuple[int, Sequence[int]], state: int) -> tuple[int, Allocation]:
         try:
             path, counts = choice
-            allocation = tuple(map(int, counts))
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError):
             raise InputError(f"select must return (path, allocation), found {choice!r}") from None
-        if not (
-            is_index(path, self.routes.path_count)
-            and allocation == tuple(counts)
-            and self.routes.allows(state, path, allocation)
-        ):
+        routes, allocation = self.routes, whole_numbers(counts)
+        if not (is_index(path, routes.path_count) and routes.allows(state, path, allocation)):
             raise InputError(f"the agent chose {choice!r}, which is not feasible in state {state}")
         return int(path), allocation
