@@ -1,6 +1,6 @@
 """Tensor powers, and real coordinates for Hermitian matrices."""
 
-from functools import cache
+from functools import cache, reduce
 from math import isqrt
 
 import numpy as np
@@ -8,13 +8,15 @@ import numpy as np
 from quantumkinf.arrays import Array, from_spectrum
 
 
+def kronecker(left: Array, right: Array) -> Array:
+    """The Kronecker product of each pair of matrices."""
+    product = left[..., :, None, :, None] * right[..., None, :, None, :]
+    return product.reshape(*product.shape[:-4], -1, left.shape[-1] * right.shape[-1])
+
+
 def tensor_power(matrices: Array, copies: int) -> Array:
     """The Kronecker power of each matrix of a stack."""
-    power = np.ones((*matrices.shape[:-2], 1, 1))
-    for _ in range(copies):
-        product = power[..., :, None, :, None] * matrices[..., None, :, None, :]
-        power = product.reshape(*matrices.shape[:-2], -1, product.shape[-2] * product.shape[-1])
-    return power
+    return reduce(kronecker, [matrices] * copies)
 
 
 def positive_root(matrices: Array) -> Array:
