@@ -27,7 +27,7 @@ def relative_entropy(rho: Any, sigma: Any) -> Number:
     """
     first = as_states(rho, "rho")
     second = as_states(sigma, "sigma", first.dimension)
-    shape = common_shape(first.dimension, rho=first.shape, sigma=second.shape)
+    shape = common_shape(first.matrices.shape[-2:], rho=first.shape, sigma=second.shape)
     overlaps = dagger(second.eigenvectors) @ first.eigenvectors
     value = spectral_divergence(first.eigenvalues, second.eigenvalues, overlaps)
     if not second.eigenvalues.all():
@@ -44,7 +44,7 @@ def measured_relative_entropy(rho: Any, sigma: Any) -> MeasuredRelativeEntropy:
     first = as_states(rho, "rho", limit=MAX_SOLVER_DIMENSION)
     second = as_states(sigma, "sigma", first.dimension)
     dimension = first.dimension
-    shape = common_shape(dimension, rho=first.shape, sigma=second.shape)
+    shape = common_shape((dimension, dimension), rho=first.shape, sigma=second.shape)
     factor = flattened(first.factor_in(second.eigenvectors), shape, 2)
     spectrum = flattened(first.eigenvalues, shape, 1)
     weights = flattened(second.eigenvalues, shape, 1)

@@ -54,7 +54,7 @@ def half_space(rho: Any, effect: Any, threshold: Any, limit: int = MAX_DIMENSION
     observable = as_observables(effect, "effect", states.dimension)
     thresholds, precision = as_thresholds(threshold)
     shape = common_shape(
-        states.dimension,
+        states.matrices.shape[-2:],
         rho=states.shape,
         effect=observable.matrix.shape[:-2],
         threshold=thresholds.shape,
@@ -62,11 +62,8 @@ def half_space(rho: Any, effect: Any, threshold: Any, limit: int = MAX_DIMENSION
     factor = states.factor_in(observable.eigenvectors)
     means = np.vecdot(squared_modulus(factor).sum(-1), observable.eigenvalues)
     blur = max(observable.tolerance, round_off(1, precision)) * observable.norm
-    room = observable.eigenvalues[..., -1] - thresholds
-    empty = room < -blur
-    inside = ~empty & (
-        thresholds - means <= np.maximum(blur, mean_resolution(states.tolerance, observable))
-    )
+    resolution = mean_resolution(states.tolerance, observable)
+    masks = regimes(means, observable.eigenvalues[..., -1], thresholds, blur, resolution)
     return HalfSpace(
         shape,
         flattened(states.eigenvalues, shape, 1),
@@ -74,8 +71,15 @@ def half_space(rho: Any, effect: Any, threshold: Any, limit: int = MAX_DIMENSION
         flattened(factor, shape, 2),
         flattened(observable.eigenvalues, shape, 1),
         flattened(observable.eigenvectors, shape, 2),
-        *(
-            flattened(np.asarray(a), shape, 0)
-            for a in (thresholds, inside, ~inside & (room > blur), empty)
-        ),
+        *(flattened(np.asarray(entries), shape, 0) for entries in (thresholds, *masks)),
     )
+
+
+def regimes(
+    means: Array, tops: Array, thresholds: Array, blur: Array, resolution: Array
+) -> tuple[Array, Array, Array]:
+    """`inside`, `solvable` and `empty`, for thresholds known to `blur` and means to `resolution`."""
+    room = tops - thresholds
+    empty = room < -blur
+    inside = ~empty & (thresholds - means <= np.maximum(blur, resolution))
+    return inside, ~inside & (room > blur), empty

@@ -167,8 +167,8 @@ def as_thresholds(given: Any, name: str = "threshold") -> tuple[Array, float]:
     return thresholds.real, precision
 
 
-def common_shape(dimension: int, **shapes: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape to which the named stacks broadcast."""
+def common_shape(item: tuple[int, ...], **shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape to which the named stacks, of arrays of shape `item`, broadcast."""
     if not any(shapes.values()):
         return ()
     try:
@@ -176,7 +176,7 @@ def common_shape(dimension: int, **shapes: tuple[int, ...]) -> tuple[int, ...]:
     except ValueError:
         found = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
         raise InputError(f"the stacks do not broadcast together: {found}") from None
-    check_entries((*shape, dimension, dimension), "the stack of problems")
+    check_entries((*shape, *item), "the stack of problems")
     return shape
 
 

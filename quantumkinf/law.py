@@ -43,14 +43,17 @@ def solve_law(law: Floats, values: Floats, threshold: float, top: float) -> tupl
     # rise is concave in the odds and linear for two atoms, so Newton climbs to it monotonically.
     odds = max(top_mass, LEAST_ODDS)
     for _ in range(_MAX_STEPS):
-        mass, excess, slope = 0.0, 0.0, 0.0
+        # The mean's depth below the top is room − excess, summed apart to keep its digits.
+        mass, excess, depth, slope = 0.0, 0.0, 0.0, 0.0
         for i in range(len(law)):
             tilted = law[i] / (odds * room + (top - values[i]))
             mass += tilted
             excess += tilted * (values[i] - threshold)
+            depth += tilted * (top - values[i])
         excess /= mass
+        depth /= mass
         for i in range(len(law)):
-            spread = (values[i] - threshold - excess) / (odds * room + (top - values[i]))
+            spread = (depth - (top - values[i])) / (odds * room + (top - values[i]))
             slope += law[i] * spread * spread
         if excess <= 0:
             break

@@ -8,6 +8,8 @@ from quantumkinf.errors import LimitError
 MAX_DIMENSION = 4096
 #: Ten qubits, for the quantities that need the Newton solver.
 MAX_SOLVER_DIMENSION = 1024
+#: Eight qubits, for the collapse check, which calls that solver some hundred times.
+MAX_COLLAPSE_DIMENSION = 256
 #: Matrix entries in one stack or one expanded measurement: half a gigabyte of complex numbers.
 MAX_ENTRIES = 2**25
 

@@ -1,0 +1,137 @@
+"""Minimise D_M(ρ‖σ) over the half-space by Newton's method, knowing neither K_inf nor the witness.
+
+Everything is written in the eigenbasis of F, where the half-space is Tr σW ≤ 1 for the diagonal
+W of `costs`. The gradient of D_M in σ is −ω, its optimiser, and its Hessian is the inverse of
+the one that the solver uses for ω. With ρ + εI in place of ρ the minimiser is positive
+definite, so it is followed from ε = 0.1/d down.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quantumkinf import newton
+from quantumkinf.arrays import Array, dagger, from_spectrum
+from quantumkinf.divergences import measured_bounds
+from quantumkinf.errors import ConvergenceError
+from quantumkinf.matrix_log import LogHessian
+from quantumkinf.sampling import random_state
+
+_LAST_SMOOTHING = 1e-12
+_SHRINK = 0.05
+_MAX_STEPS = 200
+_MAX_HALVINGS = 40
+
+
+class Minimum(NamedTuple):
+    """The least D_M lies between `lower` and `upper`, which is the D_M of `state`."""
+
+    state: Array
+    lower: float
+    upper: float
+
+
+class _Rho(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+
+    def smoothed(self, smoothing: float) -> "_Rho":
+        eigenvalues = self.eigenvalues + smoothing
+        return _Rho(eigenvalues / eigenvalues.sum(), self.eigenvectors)
+
+
+class _Point(NamedTuple):
+    """σ, with the spectrum of its ω and the bounds on its D_M."""
+
+    sigma: Array
+    omega: Array
+    basis: Array
+    lower: float
+    upper: float
+
+
+def minimise(
+    spectrum: Array, eigenvectors: Array, costs: Array, rng: np.random.Generator
+) -> Minimum:
+    """From a random start, for a ρ outside the half-space, whose minimiser is on the boundary."""
+    rho = _Rho(spectrum, eigenvectors)
+    sigma, basis = random_boundary_state(rng, costs, 2 * len(costs)), None
+    smoothing, earlier = 0.1 / len(costs), None
+    while True:
+        smooth = rho.smoothed(smoothing)
+        point, multipliers = _descend(smooth, _evaluate(smooth, sigma, basis), costs, smoothing)
+        if smoothing <= _LAST_SMOOTHING:
+            break
+        # The path is nearly straight in ε, so its secant predicts the next minimiser.
+        secant = np.zeros_like(sigma) if earlier is None else _SHRINK * (point.sigma - earlier)
+        sigma = point.sigma + _positive_length(point.sigma, secant, 1.02) * secant
+        earlier, basis, smoothing = point.sigma, point.basis, _SHRINK * smoothing
+    upper = _evaluate(rho, point.sigma, None).upper
+    return Minimum(point.sigma, min(_dual_bound(rho, costs, multipliers), upper), upper)
+
+
+def random_boundary_state(rng: np.random.Generator, costs: Array, rank: int) -> Array:
+    """A random state, mixed with F's top or bottom eigenvector until Tr σW = 1."""
+    state = random_state(rng, len(costs), rank)
+    cost = state.diagonal().real @ costs
+    end = -1 if cost > 1 else 0
+    share = (1 - costs[end]) / (cost - costs[end])
+    state *= share
+    state[end, end] += 1 - share
+    return state
+
+
+def _descend(rho: _Rho, point: _Point, costs: Array, smoothing: float) -> tuple[_Point, Array]:
+    for _ in range(_MAX_STEPS):
+        step, decrement, multipliers = _newton_direction(rho, point, costs)
+        if decrement < 1e-5 * smoothing:
+            return point, multipliers
+        length = _positive_length(point.sigma, step, 1.1)
+        for _ in range(_MAX_HALVINGS):
+            moved = _evaluate(rho, point.sigma + length * step, point.basis)
+            noise = 1e-14 * (1 + point.upper)
+            if moved.lower <= point.upper - 0.1 * length * decrement + noise:
+                break
+            length /= 2
+        point = moved
+    raise ConvergenceError("the minimisation of D_M over the half-space did not converge")
+
+
+def _newton_direction(rho: _Rho, point: _Point, costs: Array) -> tuple[Array, float, Array]:
+    """The step H(ω − aI − bW) that keeps Tr σ = Tr σW = 1, its decrement, and (a, b)."""
+    adjoint = dagger(point.basis)
+    hessian = LogHessian(from_spectrum(rho.eigenvalues, adjoint @ rho.eigenvectors), point.omega)
+    diagonals = np.stack([np.ones_like(costs), costs])
+    normals = from_spectrum(diagonals, adjoint)
+    responses = hessian(normals)
+    gram = np.tensordot(normals.conj(), responses, ([1, 2], [1, 2])).real
+    defects = 1 - diagonals @ point.sigma.diagonal().real
+    residual, multipliers = np.diag(point.omega), np.zeros(2)
+    for _ in range(2):  # the second pass removes the round-off of the first
+        change = np.linalg.solve(gram, np.tensordot(responses.conj(), residual).real - defects)
+        residual, multipliers = residual - np.tensordot(change, normals, 1), multipliers + change
+    step = hessian(residual)
+    return point.basis @ step @ adjoint, np.vdot(residual, step).real, multipliers
+
+
+def _evaluate(rho: _Rho, sigma: Array, start: Array | None) -> _Point:
+    # The singular values of a Cholesky factor keep the digits of σ's small eigenvalues.
+    axes, roots, _ = np.linalg.svd(np.linalg.cholesky(sigma))
+    factor = dagger(axes) @ (rho.eigenvectors * np.sqrt(rho.eigenvalues))
+    problem = newton.Problem(factor[None], rho.eigenvalues[None], roots[None] ** 2)
+    solution = newton.solve(problem, None if start is None else (dagger(axes) @ start)[None])
+    lower, upper = measured_bounds(problem, solution)
+    return _Point(sigma, solution.eigenvalues[0], axes @ solution.basis[0], lower[0], upper[0])
+
+
+def _positive_length(sigma: Array, step: Array, margin: float) -> float:
+    """The largest length up to 1 at which `margin` times the step keeps σ positive."""
+    inverse = np.linalg.inv(np.linalg.cholesky(sigma))
+    return 1 / max(1.0, -margin * np.linalg.eigvalsh(inverse @ step @ dagger(inverse))[0])
+
+
+def _dual_bound(rho: _Rho, costs: Array, multipliers: Array) -> float:
+    """Tr ρ ln ω − ln max Tr σω over the half-space, which any ω = aI + bW with a, b ≥ 0 gives."""
+    a, b = multipliers.clip(1e-300)
+    populations = from_spectrum(*rho).diagonal().real
+    return float(populations @ np.log((a + b * costs) / (a + b)))

@@ -1,0 +1,47 @@
+"""Attacks on the two saddle inequalities, in the eigenbasis of F.
+
+KL(M(ρ)‖M(σ*)) ≤ K_inf ≤ KL(P(ρ)‖P(σ)) for every POVM M and every σ of the half-space.
+"""
+
+import numpy as np
+
+from quantumkinf import newton
+from quantumkinf.arrays import Array, dagger, squared_modulus
+from quantumkinf.collapse.minimiser import minimise, random_boundary_state
+from quantumkinf.divergences import kl_terms, measured_bounds
+from quantumkinf.rounding import round_off
+from quantumkinf.sampling import random_isometry
+
+TRIALS = 100
+
+
+def best_measurements(
+    factor: Array, spectrum: Array, witness: Array, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The most that random POVMs get against the witness, and the most that any POVM gets."""
+    dimension = len(witness)
+    weights, axes = np.linalg.eigh(witness)
+    # A witness can have eigenvalues that are too small for its entries to hold.
+    weights = weights.clip(round_off(dimension))
+    factor = dagger(axes) @ factor
+
+    def random_povm_divergence() -> float:
+        vectors = random_isometry(rng, int(rng.integers(dimension, 3 * dimension)), dimension)
+        law = squared_modulus(vectors @ factor).sum(-1)
+        return kl_terms(law, squared_modulus(vectors) @ weights).sum()
+
+    problem = newton.Problem(factor[None], spectrum[None], weights[None])
+    optimised = measured_bounds(problem, newton.solve(problem))[0][0]
+    return max(random_povm_divergence() for _ in range(TRIALS)), optimised
+
+
+def worst_states(populations: Array, costs: Array, rng: np.random.Generator) -> tuple[float, float]:
+    """The least that the spectral measurement gets against random states, and an optimised one."""
+
+    def divergence(state: Array) -> float:
+        return kl_terms(populations, state.diagonal().real).sum()
+
+    ranks = rng.integers(1, len(costs) + 1, TRIALS).tolist()
+    random = min(divergence(random_boundary_state(rng, costs, rank)) for rank in ranks)
+    # Once ρ is dephased, the state that minimises D_M also minimises the spectral divergence.
+    return random, divergence(minimise(populations, np.eye(len(costs)), costs, rng).state)
