@@ -6,6 +6,7 @@ Importing `quantumkinf` loads NumPy, which `--help` has no time for, so that wai
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
@@ -29,7 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _build_app()(sys.argv[1:] if arguments is None else list(arguments))
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = _build_app()(sys.argv[1:] if arguments is None else list(arguments))
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _stop("interrupted", INTERRUPTED)
@@ -42,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         return _stop(f"error: {cause}", FAILED)
+    except MemoryError:
+        return _stop("error: out of memory; use fewer or smaller states, or fewer runs", FAILED)
     except _expected_errors() as error:
         return _stop(f"error: {error}", FAILED)
     return status or 0
@@ -78,8 +83,16 @@ def _expected_errors() -> tuple[type[Exception], ...]:
     return InputError, ConvergenceError, MissingExtraError
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    _say(f"warning: {message}")
+
+
 def _stop(message: str, status: int) -> int:
+    _say(message)
+    return status
+
+
+def _say(message: str) -> None:
     from quantumkinf_cli.output import print_status
 
     print_status(" ".join(message.splitlines()))
-    return status

@@ -1,13 +1,16 @@
 """The arguments of every command that is about states."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from quantumkinf.files import Instance, built_in_instance, load_instance
-from quantumkinf_cli.output import print_status
+from quantumkinf.files import Adjustment, Instance, built_in_instance, load_instance
+from quantumkinf_cli.output import print_status, print_text
+
+_MOST_LISTED = 10
 
 
 @Parameter(name="*")
@@ -23,7 +26,7 @@ class InstanceArguments:
     effect
         The reward observable: a file, or a Pauli sum such as "0.5*I + 0.5*Z".
     repair
-        Replace each matrix that has a negative eigenvalue by the nearest state.
+        Replace each matrix that is not quite a state by the nearest one, and say how far it moved.
     """
 
     files: tuple[Path, ...] = ()
@@ -31,14 +34,31 @@ class InstanceArguments:
     effect: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     repair: bool = False
 
-    def load(self) -> Instance:
-        """Read the instance, and tell the user of every change made to their states."""
+    def load(self, *, notes_in_report: bool = False) -> Instance:
+        """Read the instance, and tell the user of the changes made to their states.
+
+        The notes go to standard error, unless they are to open a report in text.
+        """
         if not self.files:
             return built_in_instance(self.effect)
         instance = load_instance(*self.files, effect=self.effect, repair=self.repair)
-        for adjustment in instance.adjustments:
-            print_status(f"note: {adjustment}")
+        for note in _notes(instance.adjustments):
+            (print_text if notes_in_report else print_status)(f"note: {note}")
+        if instance.adjustments and notes_in_report:
+            print_text()
         return instance
 
 
 BUILT_IN = InstanceArguments()
+
+
+def _notes(adjustments: Sequence[Adjustment]) -> list[str]:
+    """Every repair, and every renormalisation unless they are many."""
+    scaled = [change for change in adjustments if change.kind == "renormalised"]
+    if len(scaled) <= _MOST_LISTED:
+        return list(map(str, adjustments))
+    farthest = max(scaled, key=lambda change: change.distance)
+    return [
+        f"{len(scaled):,} states were renormalised; the largest change was to {farthest}",
+        *(str(change) for change in adjustments if change.kind == "repaired"),
+    ]

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from quantumkinf.errors import InputError
+from quantumkinf.errors import InputError, LimitError
 from quantumkinf.files.limits import MAX_VALUES, USE_BINARY, check_size
 from quantumkinf.files.text import read_text
 
@@ -39,7 +39,9 @@ class Section(BaseModel):
         except ValidationError as error:
             fault = max(error.errors(include_url=False), key=lambda fault: len(fault["loc"]))
             place = _place(fault["loc"], content, missing=fault["type"] == "missing")
-            raise InputError(": ".join(filter(None, [str(source), place, _cause(fault)]))) from None
+            cause = fault.get("ctx", {}).get("error")
+            kind = LimitError if isinstance(cause, LimitError) else InputError
+            raise kind(": ".join(filter(None, [str(source), place, _cause(fault)]))) from None
 
 
 Model = TypeVar("Model", bound=Section)

@@ -9,7 +9,7 @@ import h5py
 
 from quantumkinf.arrays import Array
 from quantumkinf.errors import InputError
-from quantumkinf.files.limits import MAX_STATES, check_size
+from quantumkinf.files.limits import check_state_count
 from quantumkinf.files.stored import NUMERIC_KINDS, StoredArray, load_chosen
 
 _COMPLEX_FIELDS = [("real", "imag"), ("re", "im"), ("r", "i")]
@@ -37,7 +37,7 @@ def _stored(key: str, item: Any, path: Path) -> Iterator[StoredArray]:
     elif item.dtype.kind in NUMERIC_KINDS or _fields(item) in _COMPLEX_FIELDS:
         yield StoredArray(key, item.shape, partial(_load, item))
     elif h5py.check_ref_dtype(item.dtype) and "MATLAB_class" in item.attrs:
-        check_size(item.size, MAX_STATES, "states", path, "use fewer at a time")
+        check_state_count(item.size, path)
         for place, reference in enumerate(item[()].flat):
             yield from _stored(f"{key}[{place}]", item.file[reference], path)
 

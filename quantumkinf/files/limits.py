@@ -17,7 +17,8 @@ MAX_TEXT_VALUES = 2**21 + 2**12
 #: The standard library parses TOML about a hundred times as slowly as JSON.
 MAX_TOML_VALUES = 2**17 + 2**10
 MAX_VALUES = {".toml": MAX_TOML_VALUES, ".json": MAX_TEXT_VALUES}
-MAX_UNPACKED_BYTES = 256 * 2**20
+#: A MATLAB file is unpacked whole; this leaves room beside the most entries.
+MAX_UNPACKED_BYTES = 160 * 2**20
 
 USE_BINARY = "keep large arrays in .npy files"
 
@@ -39,4 +40,8 @@ def check_stored_shapes(shapes: list[tuple[int, ...]], source: object) -> None:
 def check_stack(shape: tuple[int, ...], source: object) -> None:
     """Refuse a stack of matrices `(..., d, d)` or kets `(..., d, 1)` that is too large to use."""
     check_stored_shapes([(*shape[:-1], shape[-2])], source)
-    check_size(prod(shape[:-2]), MAX_STATES, "states", source, "use fewer at a time")
+    check_state_count(prod(shape[:-2]), source)
+
+
+def check_state_count(count: int, source: object) -> None:
+    check_size(count, MAX_STATES, "states", source, "use fewer at a time")

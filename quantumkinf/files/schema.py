@@ -11,6 +11,7 @@ from quantumkinf.arrays import Array
 from quantumkinf.conversion import as_numbers
 from quantumkinf.errors import InputError
 from quantumkinf.files.documents import Section
+from quantumkinf.files.limits import check_state_count, check_stored_shapes
 from quantumkinf.files.numbers import parse_number
 from quantumkinf.files.pauli import pauli_sum, state_from_means
 
@@ -49,6 +50,10 @@ def _nested_numbers(given: Any, place: str = "") -> Any:
 def _array(given: Any) -> Array:
     if not isinstance(given, list):
         raise InputError(f"expected a list of numbers, found {given!r:.60}")
+    shape, first = [], given
+    while isinstance(first, list) and first:
+        shape, first = [*shape, len(first)], first[0]
+    check_stored_shapes([tuple(shape)], "the array")
     return as_numbers(_nested_numbers(given), "the array")[0]
 
 
@@ -116,6 +121,8 @@ class Entry(MatrixEntry):
 
 
 def _named(arms: Any) -> Any:
+    if isinstance(arms, list | Mapping):
+        check_state_count(len(arms), "the list")
     return {str(place): arm for place, arm in enumerate(arms)} if isinstance(arms, list) else arms
 
 

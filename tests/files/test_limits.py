@@ -1,5 +1,6 @@
 """Each limit is refused from a declared size, before the data is unpacked."""
 
+import json
 import struct
 import tracemalloc
 import zipfile
@@ -96,6 +97,15 @@ def test_bytes_of_text(tmp_path, name):
 def test_counts_in_text(write, name, piece, count, message):
     with pytest.raises(LimitError, match=message):
         read_states(write(piece * count, name))
+
+
+@pytest.mark.parametrize(
+    ("arms", "message"),
+    [([0] * 100_001, "100,000 states"), ([[["?"] * 1025, *[[]] * 1024]], "dimension 1025")],
+)
+def test_a_document_is_measured_before_its_numbers_are_read(write, arms, message):
+    with pytest.raises(LimitError, match=message):
+        load_instance(write(json.dumps({"effect": "Z", "arms": arms}), "large.json"))
 
 
 def test_long_pauli_words(write):
