@@ -1,0 +1,19 @@
+"""Proved enclosures, in exact and ball arithmetic. docs/certificates.md has the proofs."""
+
+from quantumkinf.certify.constants import CertifiedArm, CertifiedConstants, regret_constants
+from quantumkinf.certify.divergences import measured_relative_entropy, relative_entropy
+from quantumkinf.certify.enclosure import Enclosure
+from quantumkinf.certify.halfspace import d_inf, k_inf
+from quantumkinf.certify.reading import MAX_DIMENSION
+
+__all__ = [
+    "MAX_DIMENSION",
+    "CertifiedArm",
+    "CertifiedConstants",
+    "Enclosure",
+    "d_inf",
+    "k_inf",
+    "measured_relative_entropy",
+    "regret_constants",
+    "relative_entropy",
+]

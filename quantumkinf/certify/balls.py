@@ -1,0 +1,117 @@
+"""Hermitian linear algebra in ball arithmetic.
+
+A ball matrix stands for one exact matrix that it is proved to contain. Comparing two balls gives
+True only if the comparison holds at every pair of their points.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from flint import acb, acb_mat, arb, ctx
+
+#: The working precision. It affects how narrow an enclosure is, never whether it holds.
+BITS = 256
+_MAX_POLISHES = 8
+
+
+class Spectrum(NamedTuple):
+    """A Hermitian A, with Q diag(lower ends) Q† ≤ A ≤ Q diag(upper ends) Q†.
+
+    By Weyl's inequalities, the eigenvalues of A can be paired with balls that contain them.
+    """
+
+    values: list[arb]  #: roughly ascending
+    basis: acb_mat  #: contains an exactly unitary Q
+
+
+def adjoint(matrix: acb_mat) -> acb_mat:
+    return matrix.transpose().conjugate()
+
+
+def in_basis(matrix: acb_mat, basis: acb_mat) -> acb_mat:
+    return adjoint(basis) * matrix * basis
+
+
+def diagonal(matrix: acb_mat) -> list[arb]:
+    return [matrix[i, i].real for i in range(matrix.nrows())]
+
+
+def diagonal_matrix(entries: Sequence[arb]) -> acb_mat:
+    matrix = acb_mat(len(entries), len(entries))
+    for i, entry in enumerate(entries):
+        matrix[i, i] = entry
+    return matrix
+
+
+def dot(left: Sequence[arb], right: Sequence[arb]) -> arb:
+    return sum((x * y for x, y in zip(left, right, strict=True)), arb(0))
+
+
+def norm_bound(matrix: acb_mat) -> arb:
+    """A number no less than the Frobenius norm, and so the operator norm."""
+    moduli = [entry.abs_upper() for entry in matrix.entries()]
+    return dot(moduli, moduli).sqrt().upper()
+
+
+def unitary_near(guess: acb_mat) -> acb_mat:
+    """Balls that contain an exactly unitary matrix. They are narrow if `guess` is nearly one."""
+    size = guess.nrows()
+    defect = adjoint(guess) * guess - 1
+    for _ in range(_MAX_POLISHES):
+        if not size * arb(2) ** (16 - ctx.prec) < norm_bound(defect) < 1:
+            break
+        guess = (guess - guess * defect / 2).mid()  # Newton-Schulz, which squares the defect
+        defect = adjoint(guess) * guess - 1
+    # The polar factor differs by max |s − 1| ≤ max |s² − 1| over the singular values s.
+    error = arb(0, norm_bound(defect))
+    return guess + acb_mat(size, size, [acb(error, error)] * size**2)
+
+
+def diagonalise(matrix: acb_mat) -> Spectrum:
+    """Enclose the spectrum of the Hermitian matrix in `matrix`; eigenvalues may repeat."""
+    basis = unitary_near(_rough_eigenvectors(matrix))
+    rotated = in_basis(matrix, basis)
+    centres = [entry.mid() for entry in diagonal(rotated)]
+    error = arb(0, norm_bound(rotated - diagonal_matrix(centres)))
+    return Spectrum([centre + error for centre in centres], basis)
+
+
+def largest(values: Sequence[arb]) -> arb:
+    """A ball that contains the maximum."""
+    result = values[0]
+    for value in values[1:]:
+        result = result.max(value)
+    return result
+
+
+def entropy(law: Sequence[arb]) -> arb:
+    """−Σ p ln p, for balls that contain probabilities."""
+    # 0 ≤ −p ln p ≤ √p serves for the balls that reach zero.
+    return sum((-p * p.log() if p > 0 else arb(0, p.abs_upper().sqrt()) for p in law), arb(0))
+
+
+def log_derivative(eigenvalues: Sequence[arb], direction: acb_mat) -> acb_mat:
+    """Dln_X[direction], for the diagonal X with these positive eigenvalues."""
+    pairs = [(x, x.log()) for x in eigenvalues]
+    slopes = [1 / x if x == y else (u - v) / (x - y) for x, u in pairs for y, v in pairs]
+    entries = [slope * entry for slope, entry in zip(slopes, direction.entries(), strict=True)]
+    return acb_mat(len(pairs), len(pairs), entries)
+
+
+def _rough_eigenvectors(matrix: acb_mat) -> acb_mat:
+    """Unit eigenvectors, by ascending eigenvalue. Nothing about them is trusted.
+
+    FLINT's QR algorithm is for general matrices, so its vectors are orthogonal only where the
+    eigenvalues differ. A generic nudge makes them all differ, at a quarter of the precision.
+    """
+    size = matrix.nrows()
+    noise = np.random.default_rng(0).standard_normal((size, size))
+    nudge = acb_mat((noise + noise.T).tolist()) * arb(2) ** (-3 * ctx.prec // 4)
+    scale = norm_bound(matrix)
+    nudged = nudge + matrix / scale if scale > 0 else nudge
+    values, vectors = nudged.mid().eig(right=True, algorithm="approx")
+    columns = vectors.transpose().tolist()
+    order = sorted(range(size), key=lambda i: values[i].real.mid())
+    lengths = [norm_bound(acb_mat([column])) for column in columns]
+    return acb_mat([[entry / lengths[i] for entry in columns[i]] for i in order]).transpose().mid()

@@ -1,0 +1,49 @@
+"""Guesses at an optimiser, from the floating-point solver. A bad one costs width, never truth."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from flint import acb_mat, arb
+
+from quantumkinf import newton
+from quantumkinf.certify.balls import adjoint, unitary_near
+from quantumkinf.certify.exact import Hermitian
+from quantumkinf.errors import ConvergenceError
+
+
+class Hint(NamedTuple):
+    """A positive definite X, and the multiplier of its constraint Tr XW ≤ 1."""
+
+    eigenvalues: list[arb]  #: exact and positive
+    basis: acb_mat  #: contains an exactly unitary matrix, in the frame where W is diagonal
+    multiplier: arb  #: exact and not negative
+
+
+def optimiser(
+    rho: Hermitian, frame: acb_mat, weights: Sequence[arb], unit_trace: bool
+) -> Hint | None:
+    """Maximise Tr ρ ln X, for the W that has the eigenvalues `weights` in `frame`.
+
+    The solver gets the exact problem, rounded only after the change of frame. It would otherwise
+    solve the rounding rule's problem, which lacks the small eigenvalues.
+    """
+    values, basis = rho.spectrum
+    spectrum = np.array([float(value) if value > 0 else 0.0 for value in values])
+    overlaps = np.array((adjoint(frame) * basis).tolist(), dtype=complex)
+    costs = np.array([float(weight) if weight > 0 else 0.0 for weight in weights])
+    problem = newton.Problem(
+        (overlaps * np.sqrt(spectrum))[None], spectrum[None], costs[None], unit_trace
+    )
+    with np.errstate(all="ignore"):
+        try:
+            solution = newton.solve(problem)
+        except (ConvergenceError, np.linalg.LinAlgError):
+            return None
+        eigenvalues, vectors = solution.eigenvalues[0], solution.basis[0]
+        multiplier = max(np.exp(min(solution.width[0], 1)) * solution.scale[0], 0.0)
+    finite = all(np.isfinite(part).all() for part in (eigenvalues, vectors, multiplier))
+    if not (finite and eigenvalues.min() > 0):
+        return None
+    unitary = unitary_near(acb_mat(vectors.tolist()))
+    return Hint([arb(x) for x in eigenvalues.tolist()], unitary, arb(float(multiplier)))
