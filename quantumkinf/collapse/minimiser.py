@@ -66,27 +66,33 @@ def minimise(
         secant = np.zeros_like(sigma) if earlier is None else _SHRINK * (point.sigma - earlier)
         sigma = point.sigma + _positive_length(point.sigma, secant, 1.02) * secant
         earlier, basis, smoothing = point.sigma, point.basis, _SHRINK * smoothing
-    upper = _evaluate(rho, point.sigma, None).upper
-    return Minimum(point.sigma, min(_dual_bound(rho, costs, multipliers), upper), upper)
+    sigma = _onto_boundary(point.sigma, costs)
+    upper = _evaluate(rho, sigma, None).upper
+    return Minimum(sigma, min(_dual_bound(rho, costs, multipliers), upper), upper)
 
 
 def random_boundary_state(rng: np.random.Generator, costs: Array, rank: int) -> Array:
-    """A random state, mixed with F's top or bottom eigenvector until Tr σW = 1."""
-    state = random_state(rng, len(costs), rank)
+    """A random state with Tr σW = 1; costly levels are thinned first, so that little must move."""
+    thinning = np.maximum(costs, 1) ** -0.5
+    return _onto_boundary(random_state(rng, len(costs), rank) * np.outer(thinning, thinning), costs)
+
+
+def _onto_boundary(matrix: Array, costs: Array) -> Array:
+    """Normalise, and mix with F's top or bottom eigenvector until Tr σW = 1."""
+    state = matrix / matrix.trace().real
     cost = state.diagonal().real @ costs
     end = -1 if cost > 1 else 0
-    share = (1 - costs[end]) / (cost - costs[end])
-    state *= share
-    state[end, end] += 1 - share
+    state *= (1 - costs[end]) / (cost - costs[end])
+    state[end, end] += (cost - 1) / (cost - costs[end])
     return state
 
 
 def _descend(rho: _Rho, point: _Point, costs: Array, smoothing: float) -> tuple[_Point, Array]:
     for _ in range(_MAX_STEPS):
         step, decrement, multipliers = _newton_direction(rho, point, costs)
-        if decrement < 1e-5 * smoothing:
-            return point, multipliers
         length = _positive_length(point.sigma, step, 1.1)
+        if decrement < 1e-3 * smoothing:
+            return point._replace(sigma=point.sigma + length * step), multipliers
         for _ in range(_MAX_HALVINGS):
             moved = _evaluate(rho, point.sigma + length * step, point.basis)
             noise = 1e-14 * (1 + point.upper)
@@ -101,16 +107,20 @@ def _newton_direction(rho: _Rho, point: _Point, costs: Array) -> tuple[Array, fl
     """The step H(ω − aI − bW) that keeps Tr σ = Tr σW = 1, its decrement, and (a, b)."""
     adjoint = dagger(point.basis)
     hessian = LogHessian(from_spectrum(rho.eigenvalues, adjoint @ rho.eigenvectors), point.omega)
-    diagonals = np.stack([np.ones_like(costs), costs])
+    # I and W − centre · I are orthogonal under H, where I and W may be parallel to round-off.
+    growth = np.vecdot(point.basis, point.basis @ hessian(np.eye(len(costs)))).real
+    centre = growth @ costs / growth.sum()
+    diagonals = np.stack([np.ones_like(costs), costs - centre])
     normals = from_spectrum(diagonals, adjoint)
     responses = hessian(normals)
     gram = np.tensordot(normals.conj(), responses, ([1, 2], [1, 2])).real
-    defects = 1 - diagonals @ point.sigma.diagonal().real
+    defects = [1, 1 - centre] - diagonals @ point.sigma.diagonal().real
     residual, multipliers = np.diag(point.omega), np.zeros(2)
     for _ in range(2):  # the second pass removes the round-off of the first
         change = np.linalg.solve(gram, np.tensordot(responses.conj(), residual).real - defects)
         residual, multipliers = residual - np.tensordot(change, normals, 1), multipliers + change
     step = hessian(residual)
+    multipliers[0] -= centre * multipliers[1]
     return point.basis @ step @ adjoint, np.vdot(residual, step).real, multipliers
 
 

@@ -20,6 +20,8 @@ from quantumkinf.witness import k_inf
 TOLERANCE = 1e-7
 #: Where ω has an eigenvalue below this, D_M is too flat to fix the minimiser.
 _FLAT = 1e-4
+#: Nor is it fixed on levels so nearly empty that the minimisation's smoothing of ρ shows.
+_EMPTY = 1e-8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -93,7 +95,8 @@ def _examine(
         )
     random_povm, best_povm = best_measurements(factor, spectrum, witness, rng)
     random_state, worst_state = worst_states(problem.populations()[row], costs, rng)
-    distance = _distance(minimum.state - witness, omega >= _FLAT)
+    firm = (omega >= _FLAT) & (witness.diagonal().real >= _EMPTY)
+    distance = _distance(minimum.state - witness, firm)
     figures = distance, best_povm, worst_state, random_povm, random_state
     return minimum.state, (minimum.upper, minimum.lower, *figures)
 
