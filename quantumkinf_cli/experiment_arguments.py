@@ -1,15 +1,29 @@
 """The arguments of every command that runs an experiment."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from quantumkinf_cli.output import print_status
+
+
+def _whole_number(_: type, tokens: Sequence[Token]) -> int:
+    """Unlike cyclopts' own reading of an integer, this does not round."""
+    text = tokens[0].value
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
+    raise ValueError(f"{text!r} is not a whole number, such as 100 or 1e9")
+
+
+Count = Annotated[int, Parameter(converter=_whole_number, allow_leading_hyphen=True)]
 
 
 @Parameter(name="*")
@@ -29,8 +43,8 @@ class ExperimentArguments:
         A folder for results, tables and plots. An interrupted experiment resumes from it.
     """
 
-    seed: int = 0
-    workers: Annotated[int, Parameter(allow_leading_hyphen=True)] = 1
+    seed: Count = 0
+    workers: Count = 1
     scheduler: str | None = None
     out: Path | None = None
 

@@ -14,10 +14,9 @@ RESULTS_FILE = "results.nc"
 
 
 def save(results: xr.Dataset, path: str | os.PathLike[str]) -> None:
-    """Write `results` to a netCDF file, unless that would lose a run that the file holds."""
+    """Write `results` to a netCDF file, unless that would lose anything that the file holds."""
     path = Path(path).expanduser()
-    if path.exists() and not _contains(results, load(path)):
-        raise _taken(path)
+    check_replaceable(path, results)
     with atomically(path) as temporary:
         results.to_netcdf(temporary, engine="h5netcdf")
 
@@ -45,25 +44,19 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
     return results
 
 
-def check_replaceable(path: Path, keys: Iterable[str], runs: int) -> None:
-    """Raise now if `save` would refuse `runs` runs of the tasks with these fingerprints."""
-    if path.exists():
-        saved = load(path)
-        if not set(saved["fingerprint"].values.flat) <= set(keys) or saved["run"].max() >= runs:
-            raise _taken(path)
+def check_replaceable(path: Path, results: xr.Dataset, pending: Iterable[str] = ()) -> None:
+    """Raise if `path` holds anything that `results` do not, apart from the `pending` variables."""
+    if path.exists() and not _contains(results, load(path).drop_vars(pending, errors="ignore")):
+        raise InputError(
+            f"{path} holds results that this experiment does not include, and they would be "
+            "lost: choose another place, or delete it"
+        )
 
 
 def _contains(results: xr.Dataset, saved: xr.Dataset) -> bool:
-    """Whether every variable, task, run and time of `saved` is in `results` too."""
-    return set(saved.variables) <= set(results.variables) and all(
-        set(saved[name].values.flat) <= set(results[name].values.flat)
-        for name in ("fingerprint", "run", "time")
-        if name in saved.coords
-    )
-
-
-def _taken(path: Path) -> InputError:
-    return InputError(
-        f"{path} holds results that this experiment does not include, and they would be lost: "
-        "choose another place, or delete it"
-    )
+    labels = {name: saved.variables[name].values for name in results.indexes if name in saved}
+    try:
+        part = results.sel(labels).variables
+        return all(part[name].equals(values) for name, values in saved.variables.items())
+    except (KeyError, ValueError, TypeError):  # A label or a variable that `results` lack.
+        return False

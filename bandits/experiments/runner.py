@@ -15,11 +15,11 @@ from bandits.experiments.batches import Plan
 from bandits.experiments.fingerprint import OpaqueError, fingerprint
 from bandits.experiments.progress import progress_bar
 from bandits.experiments.results import check_replaceable, save
-from bandits.experiments.store import Shelf
-from bandits.experiments.tasks import FORMAT_VERSION, Columns, Layout, Task
+from bandits.experiments.store import Shelf, check_writable
+from bandits.experiments.table import Table
+from bandits.experiments.tasks import FORMAT_VERSION, Layout, Task
 from quantumkinf.errors import InputError, LimitError
 from quantumkinf.inputs import as_count
-from quantumkinf.version import __version__
 
 MAX_RUNS = 1_000_000
 MAX_WORKERS = 1024
@@ -54,9 +54,10 @@ def run_experiment(
     workers = _worker_count(workers)
     _check_tasks(tasks, layout, runs)
     keys = [_key(task, seed, stored=store is not None) for task in tasks]
+    table = Table(layout, [task.label for task in tasks], keys, runs, seed)
     if save_to is not None:
-        check_replaceable(Path(save_to).expanduser(), keys, runs)
-    table = _Table(layout, len(tasks), runs)
+        check_replaceable(Path(save_to).expanduser(), table.dataset(), pending=layout.variables)
+        check_writable(Path(save_to).expanduser())
     shelves = []
     if store is not None:
         for number, (task, key) in enumerate(zip(tasks, keys, strict=True)):
@@ -75,7 +76,7 @@ def run_experiment(
             if shelves:
                 shelves[outcome.task].add(outcome.runs, outcome.columns)
             advance(len(outcome.runs))
-    results = table.dataset([task.label for task in tasks], keys, seed)
+    results = table.dataset()
     if save_to is not None:
         save(results, save_to)
     return results
@@ -122,45 +123,3 @@ def _start(plan: Plan, workers: int, scheduler: str | None) -> backends.Outcomes
     if min(workers, missing) > 1:
         return backends.on_local_cores(plan, min(workers, missing))
     return backends.in_process(plan)
-
-
-class _Table:
-    """The arrays of the result, filled in any order."""
-
-    def __init__(self, layout: Layout, tasks: int, runs: int) -> None:
-        self.layout = layout
-        self.done = np.zeros((tasks, runs), dtype=bool)
-        self.arrays: Columns = {}
-
-    def fill(self, task: int, runs: list[int], columns: Columns) -> None:
-        for name in self.layout.variables:
-            rows = columns[name]
-            if name not in self.arrays:
-                self.arrays[name] = np.zeros(self.done.shape + self.layout.shape(name), rows.dtype)
-            widest = np.promote_types(self.arrays[name].dtype, rows.dtype)
-            self.arrays[name] = self.arrays[name].astype(widest, copy=False)
-            self.arrays[name][task, runs] = rows
-        self.done[task, runs] = True
-
-    def dataset(self, labels: list[str], keys: list[str], seed: int) -> xr.Dataset:
-        layout = self.layout
-        measured = {
-            name: ((layout.dimension, "run", *dimensions), self.arrays[name])
-            for name, dimensions in layout.variables.items()
-        }
-        return xr.Dataset(
-            {**measured, **layout.instance},
-            coords={
-                layout.dimension: labels,
-                "fingerprint": (layout.dimension, keys),
-                "run": np.arange(self.done.shape[1]),
-                **layout.coords,
-            },
-            attrs={
-                "kind": layout.kind,
-                "seed": seed,
-                "package_version": __version__,
-                "format_version": FORMAT_VERSION,
-                **layout.attrs,
-            },
-        )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 import uuid
 import warnings
 import zipfile
@@ -20,8 +21,7 @@ from quantumkinf.version import __version__
 def atomically(path: Path) -> Iterator[Path]:
     """A temporary file that becomes `path` once it is wholly on disk, and otherwise vanishes."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with _writing(path):
         try:
             yield temporary
             with temporary.open("rb+") as written:
@@ -29,6 +29,19 @@ def atomically(path: Path) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    """Raise before the work, and not after it, if nothing can be written beside `path`."""
+    with _writing(path), tempfile.TemporaryFile(dir=path.parent):
+        pass
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 

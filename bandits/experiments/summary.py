@@ -1,8 +1,6 @@
 """Means over runs, with confidence intervals."""
 
-import csv
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -34,20 +32,9 @@ def confidence_band(values: xr.DataArray) -> xr.Dataset:
 
 def write_csv(values: xr.DataArray, path: str | os.PathLike[str]) -> None:
     """Write the `confidence_band` of a variable, one row for each point of its other axes."""
+    from quantumkinf.files.csv_tables import write_rows
+
     band = confidence_band(values).reset_coords(drop=True)
     table = band.to_dataframe().reset_index()
-    with (
-        atomically(Path(path).expanduser()) as temporary,
-        temporary.open("w", encoding="utf-8", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(table.columns)
-        writer.writerows(map(_inert, table.itertuples(index=False)))
-
-
-def _inert(row: Sequence[object]) -> list[object]:
-    """A spreadsheet would run a name that starts like a formula; an apostrophe keeps it text."""
-    return [
-        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
-        for cell in row
-    ]
+    with atomically(Path(path).expanduser()) as temporary:
+        write_rows(temporary, list(table.columns), table.itertuples(index=False))

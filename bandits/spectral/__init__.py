@@ -13,6 +13,7 @@ from bandits.spectral.learner import Learner
 from bandits.spectral.policies import POLICIES
 from bandits.spectral.python_loop import Problem, Pull
 from bandits.spectral.simulation import simulate
+from bandits.spectral.summary import summarise
 from bandits.spectral.theory import (
     exploration_threshold,
     kl_ucb_index,
@@ -38,5 +39,6 @@ __all__ = [
     "regret_bound",
     "simulate",
     "spectral_basis",
+    "summarise",
     "tilted_basis",
 ]

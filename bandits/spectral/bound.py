@@ -45,17 +45,19 @@ def pull_bounds(arms: Any, effect: Any, horizon: int, tail: Tail = "chernoff") -
     Times the arm's gap, it is that arm's part of `regret_bound`.
     """
     spectrum, horizons = as_bandit(arms, effect).spectrum, np.array([as_horizon(horizon)])
-    return _pull_bounds(spectrum, horizons, tail)[:, 0]
+    return pull_bounds_over_time(spectrum, horizons, tail)[:, 0]
 
 
 def regret_bounds_over_time(
     spectrum: SpectralLaws, horizons: Array, tail: Tail = "chernoff"
 ) -> Array:
     gaps = spectrum.gaps
-    return np.minimum(gaps @ _pull_bounds(spectrum, horizons, tail), gaps.max() * horizons)
+    return np.minimum(gaps @ pull_bounds_over_time(spectrum, horizons, tail), gaps.max() * horizons)
 
 
-def _pull_bounds(spectrum: SpectralLaws, horizons: Array, tail: Tail) -> Array:
+def pull_bounds_over_time(
+    spectrum: SpectralLaws, horizons: Array, tail: Tail = "chernoff"
+) -> Array:
     """(arms, horizons)."""
     values, laws, _, gaps, best_mean = spectrum
     if tail not in ("chernoff", "exact"):

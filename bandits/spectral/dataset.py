@@ -70,6 +70,14 @@ def stored_laws(results: xr.Dataset) -> SpectralLaws:
     return SpectralLaws(*arrays, best_mean=float(results.attrs["best_mean"]))  # type: ignore[misc]
 
 
+def with_policy_axis(results: xr.Dataset) -> xr.Dataset:
+    """Undo a `.sel(policy=name)`."""
+    if "policy" in results.dims:
+        return results
+    by_policy = ["regret", "pulls", "tracked_pulls", "rule", "information"]
+    return results.drop_vars("policy").assign(results[by_policy].expand_dims("policy"))
+
+
 def _information(bandit: Bandit, label: str, policy: Contender) -> Array:
     """What one pull of each arm can reveal under the policy's measurement, if that is fixed."""
     if isinstance(policy, str):

@@ -19,6 +19,7 @@ from bandits.spectral.thresholds import Threshold, threshold_at
 from quantumkinf.arrays import Array, dagger
 from quantumkinf.inputs import as_measurement, as_observable
 from quantumkinf.measurement import basis_effects
+from quantumkinf.sampling import random_isometry
 
 MAX_DESIGN_DIMENSION = 16
 _THRESHOLD = Threshold(log_log_time=1.0)
@@ -81,8 +82,7 @@ def adaptive_basis(problem: Problem, rng: np.random.Generator) -> LikelihoodUCB:
 
     def design(known: Likelihood) -> Array:
         if len(known.effects) <= dimension**2:
-            noise = rng.normal(size=(dimension, dimension, 2)) @ [1, 1j]
-            return basis_effects(np.linalg.qr(noise)[0])
+            return basis_effects(random_isometry(rng, dimension, dimension))
         return basis_effects(_fidelity_basis(known.optimistic, known.likeliest))
 
     return LikelihoodUCB(problem, rng, design)
@@ -101,7 +101,7 @@ def spectral_basis(effect: Any) -> Array:
     return basis_effects(_eigenbasis(effect))
 
 
-def tilted_basis(effect: Any, angle: float = np.pi / 4) -> Array:
+def tilted_basis(effect: Any, angle: float = np.pi / 8) -> Array:
     """The effects of the eigenbasis with its highest and lowest vectors turned towards each other
     by the Bloch angle `angle`, and likewise each next pair. For F = |0⟩⟨0|, z turns towards x."""
     basis = _eigenbasis(effect)

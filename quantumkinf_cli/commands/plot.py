@@ -1,0 +1,49 @@
+"""`quantumkinf plot`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from quantumkinf_cli.output import JsonFlag, print_json, print_text
+
+
+def plot(
+    results: Path,
+    *,
+    out: Path | None = None,
+    suffix: Annotated[Literal["png", "pdf", "svg"], Parameter(name="--format")] = "png",
+    json: JsonFlag = False,
+) -> None:
+    """Draw stored results of `simulate` or `qdn`, and export their means as CSV.
+
+    Parameters
+    ----------
+    results
+        The --out folder of an experiment, or a netCDF file of results.
+    out
+        A folder for the figures and tables. By default the experiment's own, or one named after
+        the file.
+    suffix
+        The format of the figures.
+    """
+    from bandits.experiments import load
+    from quantumkinf_cli.experiment_files import write_files
+
+    files = list(map(str, write_files(load(results), out or _own_folder(results), suffix)))
+    if json:
+        print_json({"files": files})
+    else:
+        print_text("\n".join(files))
+
+
+def _own_folder(results: Path) -> Path:
+    """A folder in which no other experiment's figures would be replaced."""
+    from bandits.experiments.results import RESULTS_FILE
+
+    results = results.expanduser()
+    if results.is_dir():
+        return results
+    if results.name == RESULTS_FILE:
+        return results.parent
+    return results.with_name(f"{results.stem}-plots")

@@ -1,0 +1,133 @@
+"""`quantumkinf simulate`."""
+
+import warnings
+from math import isnan
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from quantumkinf.files import Instance
+from quantumkinf.files.array_files import Location, read_arrays
+from quantumkinf_cli.experiment_arguments import (
+    DEFAULT_EXPERIMENT,
+    Count,
+    ExperimentArguments,
+    compiling_notice,
+)
+from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
+from quantumkinf_cli.output import JsonFlag, cell_text, print_json, print_table, print_text
+
+if TYPE_CHECKING:
+    from bandits.spectral.summary import Summary
+
+_SHOWN_ARMS = 20
+
+
+def simulate(
+    instance: InstanceArguments = BUILT_IN,
+    *,
+    policy: Annotated[tuple[str, ...], Parameter(alias="--policies", show_default=False)] = (
+        "kl-ucb",
+    ),
+    measurement: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
+    horizon: Count = 10_000,
+    runs: Count = 100,
+    experiment: ExperimentArguments = DEFAULT_EXPERIMENT,
+    json: JsonFlag = False,
+) -> None:
+    """Simulate bandit policies that measure one copy at a time.
+
+    Parameters
+    ----------
+    policy
+        Names, separated by commas: kl-ucb (the default), kl-ucb-log, kl-ucb-plus, kl-ucb-binary,
+        ucb1, imed, thompson, or "all" for these seven; fixed-spectral, fixed-complete,
+        fixed-tilted, adaptive-basis, or "baselines" for these four.
+    measurement
+        A file with the effects of a POVM, to add the baseline that always measures it.
+    horizon
+        The rounds in a run, such as 1e9.
+    runs
+        The runs of each policy.
+    """
+    from bandits import spectral
+    from quantumkinf_cli.experiment_files import write_files
+
+    loaded = instance.load(notes_in_report=not json)
+    policies = _named(policy) | {str(path): _measuring(path, loaded) for path in measurement}
+    # The tables report a blind measurement.
+    blindness = warnings.catch_warnings(action="ignore", category=spectral.BlindMeasurementWarning)
+    with compiling_notice(), blindness:
+        results = spectral.simulate(
+            loaded.arms, loaded.effect, policies, horizon, runs, **experiment.options()
+        )
+    summary = spectral.summarise(results)
+    files = write_files(results, experiment.out) if experiment.out else []
+    if json:
+        extras = {"adjustments": loaded.adjustments, "files": list(map(str, files))}
+        print_json(summary.to_dict() | extras)
+        return
+    _print_regret(summary)
+    _print_pulls(summary)
+    if files:
+        print_text(f"\nSaved in {experiment.out}: {', '.join(path.name for path in files)}")
+
+
+def _named(lists: tuple[str, ...]) -> dict[str, Any]:
+    from bandits.spectral import BASELINES, POLICIES
+
+    groups = {"all": POLICIES, "baselines": tuple(BASELINES)}
+    words = " ".join(lists).lower().replace(",", " ").split()
+    return {name: name for word in words for name in groups.get(word, [word])}
+
+
+def _measuring(path: Path, instance: Instance) -> Any:
+    from bandits.spectral import FixedMeasurement
+    from quantumkinf.inputs import as_measurement
+
+    arrays = list(read_arrays(Location.parse(path), means_allowed=False).values())
+    effects = arrays[0] if len(arrays) == 1 else arrays
+    return FixedMeasurement(as_measurement(effects, str(path), len(instance.effect)))
+
+
+def _print_regret(summary: "Summary") -> None:
+    print_table(
+        ["policy", "regret", "standard error", "95% from", "to", "constant of its measurement"],
+        (
+            [row.name, *_rounded(row.regret, row.standard_error, row.low, row.high, row.constant)]
+            for row in summary.policies
+        ),
+        title=summary.heading(),
+    )
+    print_text(f"\nAsymptote {summary.single_copy:.6g} ln T: {summary.asymptote:.6g}")
+    print_text(f"Finite-time bound for kl-ucb: {summary.regret_bound:.6g}")
+    for row in summary.policies:
+        if row.blind_to:
+            print_text(
+                f"{row.name} is blind: it cannot tell {', '.join(map(str, row.blind_to))} "
+                "from a state as good as the best arm."
+            )
+    print_text()
+
+
+def _print_pulls(summary: "Summary") -> None:
+    rows = [
+        [arm.name, *_rounded(*arm[1:], *(row.pulls[place] for row in summary.policies))]
+        for place, arm in enumerate(summary.arms[:_SHOWN_ARMS])
+    ]
+    theory = ["arm", "mean", "gap", "K_inf", "predicted", "bound"]
+    print_table(
+        [*theory, *(row.name for row in summary.policies)],
+        rows,
+        title="Mean pulls, after the prediction and the bound for kl-ucb",
+    )
+    if hidden := len(summary.arms) - len(rows):
+        print_text(f"... and {hidden:,} more arms, which --json lists")
+
+
+def _rounded(*figures: float) -> list[str]:
+    return [
+        f"{figure:,.0f}" if figure >= 10_000 else cell_text(None if isnan(figure) else figure, 5)
+        for figure in figures
+    ]

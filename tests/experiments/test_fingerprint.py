@@ -1,0 +1,98 @@
+"""A fingerprint changes when what would be computed does, and so neither cache goes stale."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from bandits.experiments.fingerprint import fingerprint
+from tests.experiments.toy import ROOT
+
+POLICY = """
+import numpy as np
+RATE = 0.1
+def helper(x, power=2):
+    return RATE * x**power
+class Base:
+    def update(self): return 1
+class Policy(Base):
+    options = {"a", "b"}
+    table = np.zeros(3)
+    @property
+    def bonus(self): return np.sqrt(4)
+    @staticmethod
+    def scale(): return 5
+    def select(self): return [helper(x) for x in self.table]
+"""
+LOOP = """
+from bandits.experiments.compiling import compiled, on_compile
+from helper import scaled
+def loop(x): return scaled(x) + 1
+compiles = []
+with on_compile(lambda: compiles.append(1)):
+    print(compiled(loop, "loop")(1.0), "compiled" if compiles else "cached")
+"""
+HELPER = """
+from bandits.experiments.compiling import jitable
+FACTOR = {}
+@jitable
+def scaled(x): return FACTOR * x
+"""
+
+
+def policy_in(source):
+    namespace = {"__name__": "notebook"}
+    exec(source, namespace)
+    return namespace["Policy"]
+
+
+def printed(*arguments, cwd=ROOT, **variables):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | variables
+    command = [sys.executable, *arguments]
+    return subprocess.check_output(command, env=environment, cwd=cwd, text=True).strip()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("0.1", "0.2"),
+        ("power=2", "power=3"),
+        ("RATE * x", "RATE + x"),
+        ("return 1", "return 2"),
+        ('"b"', '"c"'),
+        ("zeros", "ones"),
+        ("sqrt", "log"),
+        ("return 5", "return 6"),
+    ],
+)
+def test_any_edit_that_a_policy_reaches_is_noticed(old, new):
+    assert fingerprint(policy_in(POLICY.replace(old, new))) != fingerprint(policy_in(POLICY))
+
+
+def test_comments_and_unrelated_code_are_not():
+    edited = "# A remark.\nUNUSED = 3\n" + POLICY
+    assert fingerprint(policy_in(edited)) == fingerprint(policy_in(POLICY))
+
+
+def test_a_fingerprint_is_the_same_in_another_process():
+    script = f"from {__name__} import *; print(fingerprint(policy_in(POLICY)))"
+    assert printed("-c", script, PYTHONHASHSEED="1") == fingerprint(policy_in(POLICY))
+
+
+def test_compiled_code_is_cached_until_another_file_that_it_reaches_changes(tmp_path):
+    (tmp_path / "loop.py").write_text(LOOP)
+    for factor, expected in [(2, "3.0 compiled"), (2, "3.0 cached"), (50, "51.0 compiled")]:
+        (tmp_path / "helper.py").write_text(HELPER.format(factor))
+        assert printed("loop.py", cwd=tmp_path) == expected
+
+
+def test_the_policies_loops_come_from_the_cache_in_a_new_process():
+    script = """
+from bandits import spectral
+from bandits.experiments.compiling import on_compile
+with on_compile(lambda: print("compiling")):
+    spectral.simulate([[1, 0, 0], [0, 1, 0]], [[1, 0, 0], [0, 2, 0], [0, 0, 3]], spectral.POLICIES, 9)
+"""
+    exec(script, {})
+    assert printed("-c", script) == ""

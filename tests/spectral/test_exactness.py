@@ -1,0 +1,113 @@
+"""The shortcuts change no decision and no law."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bandits.experiments import log_spaced_times
+from bandits.spectral import POLICIES, loop, sampling
+from bandits.spectral.kernel import Streak, as_losses
+from bandits.spectral.policies import family_of
+from tests.spectral import plain
+from tests.spectral.instances import AWKWARD, REFERENCE, bernoulli
+
+INSTANCES = REFERENCE | AWKWARD
+
+
+def one_run(policy, instance, horizon, seed):
+    losses, arms = as_losses(instance.values), len(instance.laws)
+    world = sampling.as_source(instance.laws, losses), losses, log_spaced_times(horizon)
+    rng = np.random.default_rng(seed)
+    return loop.run_built_in(policy, *world, np.ones(arms), np.arange(arms), rng)
+
+
+class Recorded:
+    """An arm's counts, which lists the outcomes that are added to it."""
+
+    def __init__(self, counts):
+        self.counts, self.outcomes = counts, []
+
+    def __getitem__(self, level):
+        return self.counts[level]
+
+    def __setitem__(self, level, count):
+        self.outcomes += [level] * int(count - self.counts[level])
+        self.counts[level] = count
+
+
+@pytest.fixture
+def history(monkeypatch):
+    """Runs the loop uncompiled, and lists each (arm, level). A jump's worst outcomes go first."""
+    pulls, draw_many = [], sampling._draw_many
+
+    def play(source, losses, counts, streak, rng):
+        recorded = Recorded(counts)
+        result = sampling.play(source, losses, recorded, streak, rng)
+        pulls.extend((streak.arm, level) for level in recorded.outcomes)
+        return result
+
+    def jump(ranked, tails, losses, recorded, size, rng):
+        loss = draw_many(ranked, tails, losses, recorded, size, rng)
+        recorded.outcomes[-size:] = sorted(recorded.outcomes[-size:])
+        return loss
+
+    monkeypatch.setattr(loop, "compiled_loop", loop.build_loop)
+    monkeypatch.setattr(loop, "play", play)
+    monkeypatch.setattr(sampling, "_draw_many", jump)
+    monkeypatch.setattr(sampling, "_BINOMIAL_COST", 2)
+    return pulls
+
+
+@pytest.mark.parametrize("name", INSTANCES)
+@pytest.mark.parametrize("policy", [name for name in POLICIES if name != "thompson"])
+def test_lazy_policies_take_the_plain_rules_decisions(policy, name, history):
+    instance = INSTANCES[name]
+    horizon = min(3000, 60_000 // instance.laws.size)
+    one_run(policy, instance, horizon, seed=1)
+    assert len(history) == horizon
+    plain.assert_follows_rule(policy, history, instance)
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("name", ["C", "rare", "many arms"])
+def test_compiled_loop_makes_the_same_run_as_plain_python(policy, name, monkeypatch):
+    compiled = one_run(policy, INSTANCES[name], 2000, seed=2)
+    monkeypatch.setattr(loop, "compiled_loop", loop.build_loop)
+    np.testing.assert_equal(one_run(policy, INSTANCES[name], 2000, seed=2), compiled)
+
+
+@pytest.mark.parametrize("policy", ["kl-ucb", "imed", "thompson"])
+def test_pausing_for_ctrl_c_does_not_change_a_run(policy, monkeypatch):
+    monkeypatch.setattr(loop, "compiled_loop", lambda family: loop.build_loop(family_of(policy)))
+    whole = one_run(policy, REFERENCE["A"], 3000, seed=3)
+    monkeypatch.setattr(loop, "_SLICE_WORK", 0)
+    np.testing.assert_equal(one_run(policy, REFERENCE["A"], 3000, seed=3), whole)
+
+
+@pytest.mark.parametrize("law", [(0.3, 0.003, 0.697), (0.01, 0.97, 0.02), (0.25, 0.5, 0.25)])
+@pytest.mark.parametrize("length", [50, 5000])
+def test_every_way_of_drawing_has_the_arms_law(law, length):
+    losses, counts, rng = np.array([1, 0.5, 0]), np.zeros(3), np.random.default_rng(0)
+    source = sampling.as_source(np.array([law]), losses)
+    for _ in range(2000):
+        assert sampling.play(source, losses, counts, Streak(0, 1e9, 0.0, length), rng)[0] == length
+    assert stats.chisquare(counts, 2000 * length * np.array(law)).pvalue > 1e-3
+
+
+def test_a_byte_settles_an_outcome_only_if_all_its_numbers_give_it():
+    laws = AWKWARD["many levels"].laws
+    source = sampling.as_source(laws, np.linspace(1, 0, 12))
+    for law, by_byte in zip(laws, source.by_byte, strict=True):
+        shares = np.bincount(by_byte[by_byte >= 0], minlength=12) / 256
+        assert (shares <= law).all()
+        assert (shares >= law - 2 / 256).all()
+
+
+@pytest.mark.parametrize(
+    "instance", [REFERENCE["A"], AWKWARD["rare"], bernoulli(0.9, 0.6, 0.3, 0.1, 0.1)]
+)
+def test_thompson_with_skipped_rounds_has_the_plain_law(instance):
+    expected = plain.thompson_pulls(instance, 600, 3000, np.random.default_rng(0))
+    found = instance.simulate("thompson", 600, 6000).pulls.values[0]
+    for arm in range(len(instance.laws)):
+        assert stats.mannwhitneyu(found[:, arm], expected[:, arm]).pvalue > 1e-3

@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pytest
+
+from bandits.spectral import POLICIES, Learner
+from quantumkinf.errors import InputError
+from tests.spectral import plain
+from tests.spectral.instances import AWKWARD, REFERENCE
+
+INSTANCE = REFERENCE["C"]
+
+
+def play(learner, rounds, seed, instance=INSTANCE):
+    rng, history = np.random.default_rng(seed), []
+    for _ in range(rounds):
+        arm = learner.select()
+        level = rng.choice(len(instance.values), p=instance.laws[arm])
+        learner.update(arm, instance.values[level])
+        history.append((arm, level))
+    return history
+
+
+@pytest.mark.parametrize("policy", [name for name in POLICIES if name != "thompson"])
+@pytest.mark.parametrize("instance", [INSTANCE, AWKWARD["top unseen"]])
+def test_steps_follow_the_plain_rule(policy, instance):
+    learner = Learner(policy, len(instance.laws), instance.effect, seed=0)
+    plain.assert_follows_rule(policy, play(learner, 300, 0, instance), instance)
+
+
+@pytest.mark.parametrize("policy", [name for name in POLICIES if name != "thompson"])
+def test_outcomes_of_arms_that_were_not_selected_count_too(policy):
+    rng, learner = np.random.default_rng(0), Learner(policy, 5, INSTANCE.values)
+    for arm in range(5):
+        learner.update(arm, 0.5)
+    counts, choices = [], []
+    for _ in range(200):
+        learner.update(rng.integers(5), rng.choice(INSTANCE.values), copies=rng.integers(9))
+        counts.append(learner.counts)
+        choices.append(learner.select())
+    scores = plain.scores(policy, np.array(counts), INSTANCE.values)
+    np.testing.assert_allclose(scores[np.arange(200), choices], scores.max(1), atol=1e-9)
+
+
+def test_thompson_picks_an_arm_with_its_posterior_chance():
+    learner = Learner("thompson", 2, [0, 1], seed=0)
+    learner.update(0, 1, copies=2)  # Beta(3, 1) beats a uniform draw three times in four.
+    assert np.mean([learner.select() == 0 for _ in range(3000)]) == pytest.approx(0.75, abs=0.03)
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_a_restored_learner_carries_on_exactly(policy):
+    learner = Learner(policy, 5, INSTANCE.effect)
+    play(learner, 60, seed=1)
+    restored = Learner.from_dict(json.loads(json.dumps(learner.to_dict())))
+    assert play(restored, 150, seed=2) == play(learner, 150, seed=2)
+
+
+def test_format_1_still_opens():
+    saved = {"format_version": 1, "policy": "imed", "eigenvalues": [-1.0, 1.0], "seed": 5}
+    learner = Learner.from_dict(saved | {"counts": [[90, 10], [10, 90]], "asked": 200})
+    assert learner.select() == 1
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize(
+    "update",
+    [
+        (0, np.nan),
+        (0, np.inf),
+        (0, 1.5),
+        (0, 0.25),
+        (0, "1"),
+        (0, None),
+        (5, 1),
+        (-1, 1),
+        (0, 1, -2),
+    ],
+)
+def test_a_bad_outcome_is_refused_and_changes_nothing(policy, update):
+    learner, twin = (Learner(policy, 5, INSTANCE.effect, seed=0) for _ in range(2))
+    assert play(learner, 8, seed=0) == play(twin, 8, seed=0)
+    with pytest.raises(InputError, match=r"outcome|arm|copies"):
+        learner.update(*update)
+    assert learner.to_dict() == twin.to_dict()
+    assert play(learner, 8, seed=1) == play(twin, 8, seed=1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"format_version": 2},
+        {"policy": "greedy"},
+        {"counts": [[1, 2]]},
+        {"counts": [[1, -2, 0]]},
+        {"counts": [[1, 0.5, 0]]},
+        {"eigenvalues": [1, 0.5, 0]},
+        {"asked": None},
+    ],
+)
+def test_damaged_saved_state_is_refused(change):
+    with pytest.raises(InputError):
+        Learner.from_dict(Learner("imed", 1, INSTANCE.values).to_dict() | change)
