@@ -91,14 +91,6 @@ def entropy(law: Sequence[arb]) -> arb:
     return sum((-p * p.log() if p > 0 else arb(0, p.abs_upper().sqrt()) for p in law), arb(0))
 
 
-def log_derivative(eigenvalues: Sequence[arb], direction: acb_mat) -> acb_mat:
-    """Dln_X[direction], for the diagonal X with these positive eigenvalues."""
-    pairs = [(x, x.log()) for x in eigenvalues]
-    slopes = [1 / x if x == y else (u - v) / (x - y) for x, u in pairs for y, v in pairs]
-    entries = [slope * entry for slope, entry in zip(slopes, direction.entries(), strict=True)]
-    return acb_mat(len(pairs), len(pairs), entries)
-
-
 def _rough_eigenvectors(matrix: acb_mat) -> acb_mat:
     """Unit eigenvectors, by ascending eigenvalue. Nothing about them is trusted.
 

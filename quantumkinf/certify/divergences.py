@@ -11,6 +11,7 @@ from quantumkinf.certify.enclosure import Enclosure, enclosure
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.certify.intervals import INFINITE, ZERO, Interval
 from quantumkinf.certify.reading import checked_state, exact_state
+from quantumkinf.certify.tangent import mean_log_above
 
 _EDGE = "rho is within round-off of the edge of the support of sigma"
 
@@ -64,12 +65,7 @@ def _measured(rho: Hermitian, sigma: balls.Spectrum) -> Interval:
     rotated = balls.in_basis(in_frame, omega.basis)
     law = balls.diagonal(rotated)
     other = balls.diagonal(balls.in_basis(balls.diagonal_matrix(sigma.values), omega.basis))
-    whitening = balls.adjoint(omega.basis) * balls.diagonal_matrix(
-        [s.rsqrt() for s in sigma.values]
-    )
-    slope = balls.in_basis(balls.log_derivative(omega.eigenvalues, rotated), whitening)
-    excess = balls.largest(balls.diagonalise(slope).values).log()
-    above = balls.dot(law, [x.log() for x in omega.eigenvalues]) + excess
+    above = mean_log_above(rotated, omega, sigma.values)
     return coarse & Interval.between(_classical_divergence(law, other), above)
 
 

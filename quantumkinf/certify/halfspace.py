@@ -17,6 +17,7 @@ from quantumkinf.certify.reading import (
     exact_state,
     exact_threshold,
 )
+from quantumkinf.certify.tangent import mean_log_above
 from quantumkinf.inputs import as_observable
 
 _EDGE = "threshold is within round-off of the top eigenvalue of effect"
@@ -58,18 +59,18 @@ def d_inf_bounds(rho: Hermitian, excess: Hermitian) -> Interval:
 
     law = balls.diagonal(balls.in_basis(rho.balls(), frame))
     coarse = Interval.between(k_inf_below(law, values), best_in_basis(law, values))
-    room = balls.largest(values)
+    room = balls.largest(values).upper()
     sigma = hints.optimiser(rho, frame, [1 - a / room for a in values], unit_trace=True)
     if sigma is None:
         return coarse
 
     basis = frame * sigma.basis
     rotated, constraint = (balls.in_basis(m.balls(), basis) for m in (rho, excess))
-    law = balls.diagonal(rotated)
-    slope = balls.log_derivative(sigma.eigenvalues, rotated) + constraint * sigma.multiplier / room
-    divergence = -entropy - balls.dot(law, [x.log() for x in sigma.eigenvalues])
-    below = divergence - balls.largest(balls.diagonalise(slope).values).log()
-    return coarse & Interval.between(below, best_in_basis(law, balls.diagonal(constraint)))
+    # Every state of the half-space has Tr σ(I − λA) ≤ 1.
+    weights = [1 - sigma.scale / room * a for a in values]
+    below = -entropy - mean_log_above(rotated, sigma, weights)
+    above = best_in_basis(balls.diagonal(rotated), balls.diagonal(constraint))
+    return coarse & Interval.between(below, above)
 
 
 def _plain_value(rho: Hermitian, excess: Hermitian) -> Interval | None:

@@ -11,13 +11,16 @@ from quantumkinf.certify.balls import adjoint, unitary_near
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.errors import ConvergenceError
 
+#: 1 − scale may be tiny, and must not be smaller than it should be because scale was rounded.
+_EASE = 1 - 2.0**-50
+
 
 class Hint(NamedTuple):
-    """A positive definite X, and the multiplier of its constraint Tr XW ≤ 1."""
+    """A positive definite X that should have Dln_X[ρ] ≤ (1 − scale) · I + scale · W."""
 
     eigenvalues: list[arb]  #: exact and positive
     basis: acb_mat  #: contains an exactly unitary matrix, in the frame where W is diagonal
-    multiplier: arb  #: exact and not negative
+    scale: arb  #: exact, at least 0 and less than 1
 
 
 def optimiser(
@@ -40,10 +43,11 @@ def optimiser(
             solution = newton.solve(problem)
         except (ConvergenceError, np.linalg.LinAlgError):
             return None
-        eigenvalues, vectors = solution.eigenvalues[0], solution.basis[0]
-        multiplier = max(np.exp(min(solution.width[0], 1)) * solution.scale[0], 0.0)
-    finite = all(np.isfinite(part).all() for part in (eigenvalues, vectors, multiplier))
+    eigenvalues, vectors, scale = solution.eigenvalues[0], solution.basis[0], solution.scale[0]
+    finite = all(np.isfinite(part).all() for part in (eigenvalues, vectors, scale))
     if not (finite and eigenvalues.min() > 0):
         return None
     unitary = unitary_near(acb_mat(vectors.tolist()))
-    return Hint([arb(x) for x in eigenvalues.tolist()], unitary, arb(float(multiplier)))
+    return Hint(
+        [arb(x) for x in eigenvalues.tolist()], unitary, arb(float(scale.clip(0, 1)) * _EASE)
+    )
