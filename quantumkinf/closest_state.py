@@ -11,6 +11,7 @@ from quantumkinf.brackets import Bracket, Certificate, require_narrow
 from quantumkinf.divergences import spectral_divergence
 from quantumkinf.halfspace import half_space
 from quantumkinf.limits import MAX_SOLVER_DIMENSION
+from quantumkinf.rounding import round_off
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,16 +39,18 @@ def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
         spectrum, costs = problem.spectrum[rows], problem.costs(rows)
         posed = newton.Problem(problem.factor[rows], spectrum, costs, unit_trace=True)
         solution = newton.solve(posed)
+        require_narrow(solution.width, costs[:, 0], "D_inf")
         eigenvalues[rows] = solution.eigenvalues
         eigenvectors[rows] = problem.basis[rows] @ solution.basis
         overlaps = dagger(eigenvectors[rows]) @ problem.eigenvectors[rows]
-        spectra = np.stack([solution.eigenvalues, newton.without_barrier(posed, solution)])
+        bare, price = newton.without_barrier(posed, solution)
+        spectra = np.stack([solution.eigenvalues, bare])
         upper[rows], polished = spectral_divergence(spectrum, spectra, overlaps)
+        width = solution.width + round_off(costs.shape[-1])
         # A negative scale means that the barrier alone lifted ρ over the threshold.
-        lower[rows] = (upper[rows] - solution.width).clip(0) * (solution.scale > 0)
-        widths = np.maximum(upper[rows] - lower[rows], solution.width)
-        require_narrow(widths, costs[:, 0], "D_inf")
-        value[rows] = polished.clip(lower[rows], upper[rows])
+        lower[rows] = (upper[rows] - width).clip(0) * (solution.scale > 0)
+        require_narrow(upper[rows] - lower[rows], costs[:, 0], "D_inf")
+        value[rows] = (polished + price).clip(lower[rows], upper[rows])
         multiplier[rows] = np.exp(solution.width) * solution.scale.clip(0) / problem.room(rows)
 
     witness = from_spectrum(eigenvalues, eigenvectors)

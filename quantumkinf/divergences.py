@@ -76,8 +76,7 @@ def measured_relative_entropy(rho: Any, sigma: Any) -> MeasuredRelativeEntropy:
 
 def measured_bounds(problem: newton.Problem, solution: newton.Solution) -> tuple[Array, Array]:
     """Lower and upper bounds on D_M between unit-trace ρ and W, from the solver's ω."""
-    law = squared_modulus(dagger(solution.basis) @ problem.factor).sum(-1)
-    other = np.vecdot(squared_modulus(solution.basis), problem.weights[..., None], axis=-2)
+    law, other = problem.diagonals(solution.basis)
     lower = kl_terms(law, other).sum(-1)
     upper = np.vecdot(law, np.log(solution.eigenvalues)) + solution.width
     return lower, np.maximum(upper, lower)

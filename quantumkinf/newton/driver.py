@@ -30,7 +30,8 @@ class Solution(NamedTuple):
 
     eigenvalues: Array
     basis: Array
-    width: Array  #: ln λ_max(B^-1/2 · Dln_X[ρ] · B^-1/2), for B = (1 − scale) · I + scale · W
+    width: Array  #: ln λ_max(B^-1/2 · Dln_X[ρ] · B^-1/2), for B = shift · I + scale · W
+    shift: Array
     scale: Array
 
 
@@ -45,19 +46,21 @@ def solve(problem: Problem, start: Array | None = None) -> Solution:
     return Solution(*map(np.concatenate, zip(*solved, strict=True)))
 
 
-def without_barrier(problem: Problem, solution: Solution) -> Array:
-    """The best eigenvalues in the solution's basis for ρ itself, which keep small values' digits."""
-    return best_in_basis(
-        problem, solution.basis, np.full(len(solution.basis), NO_BARRIER)
-    ).eigenvalues
+def without_barrier(problem: Problem, solution: Solution) -> tuple[Array, Array]:
+    """For ρ itself, the X with the solution's basis and B, and the price of its violation.
+
+    Together they give the value to second order in ε, so that small values keep their digits.
+    """
+    populations, costs = problem.diagonals(solution.basis)
+    eigenvalues = populations / (solution.shift[:, None] + solution.scale[:, None] * costs)
+    return eigenvalues, solution.scale * np.vecdot(eigenvalues, costs - 1)
 
 
 def _solve_part(problem: Problem, start: Array | None) -> Solution:
     path = Path(problem, warm=start is not None)
     basis = first_basis(problem, path.barrier) if start is None else start
     point = best_in_basis(problem, basis, path.barrier)
-    count = len(basis)
-    best = Solution(point.eigenvalues.copy(), basis.copy(), np.full(count, np.inf), np.ones(count))
+    best = Solution(point.eigenvalues.copy(), basis.copy(), *np.full((3, len(basis)), np.inf))
     for _ in range(_MAX_STEPS):
         moved = False
         if (near := path.near_the_end()).any():
@@ -99,4 +102,6 @@ def _bracketed(problem: Problem, point: Iterate) -> Solution:
     mass = np.vecdot(point.eigenvalues, diagonal(point.target).real)  # Tr XB = 1 + dε
     width = np.log(np.maximum((1 + excess) * mass, 1)) + abs(point.violation)
     eigenvalues = point.eigenvalues / (mass - point.scale * point.violation)[:, None]
-    return Solution(eigenvalues, point.basis, np.where(valid, width, np.inf), point.scale)
+    return Solution(
+        eigenvalues, point.basis, np.where(valid, width, np.inf), point.shift, point.scale
+    )

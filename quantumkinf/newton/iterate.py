@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantumkinf.arrays import Array, dagger, diagonal
+from quantumkinf.arrays import Array, dagger, diagonal, squared_modulus
 from quantumkinf.law import solve_laws
 from quantumkinf.matrix_log import log_differences
 
@@ -24,6 +24,11 @@ class Problem(NamedTuple):
 
     def pick(self, rows: Array | slice) -> "Problem":
         return Problem(self.factor[rows], self.spectrum[rows], self.weights[rows], self.unit_trace)
+
+    def diagonals(self, basis: Array) -> tuple[Array, Array]:
+        """The diagonals of ρ and of W in `basis`, as sums of positive terms."""
+        populations = squared_modulus(dagger(basis) @ self.factor).sum(-1)
+        return populations, np.vecdot(squared_modulus(basis), self.weights[..., None], axis=-2)
 
 
 class Iterate(NamedTuple):
