@@ -14,6 +14,8 @@ from bandits.qdn.routes import Allocation, Floats, Routes
 from quantumkinf.errors import InputError
 
 SuccessFunction = Callable[[int, Allocation], float]
+#: How far outside [0, 1] a user's formula may land.
+ROUND_OFF = 1e-12
 
 
 class Network:
@@ -103,8 +105,10 @@ class Network:
         """`success` without the checks on its arguments."""
         if self.success_function is None:
             return float(path_success(self.factors, path, allocation))  # type: ignore[arg-type]
-        name = f"success({path}, {allocation})"
-        return as_real(self.success_function(path, allocation), name, most=1)
+        chance = self.success_function(path, allocation)
+        if isinstance(chance, float) and -ROUND_OFF <= chance <= 1 + ROUND_OFF:
+            return min(max(chance, 0.0), 1.0)
+        return as_real(chance, f"success({path}, {allocation})", most=1)
 
     def _best_allocation(self, state: int, path: int) -> Allocation:
         routes = self.routes

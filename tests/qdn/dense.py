@@ -58,6 +58,7 @@ class DenseNeuralUCB:
             outputs, gradients = network.evaluate(np.array(self.inputs))
             slope = (outputs - self.outcomes) @ gradients
             slope += self.penalty * (network.theta - self.start)
+            slope *= any(self.outcomes)  # Exactly 0 at the start, where f = 0 fits every failure.
             self.steps += 1
             self.mean = 0.9 * self.mean + 0.1 * slope
             self.square = 0.999 * self.square + 0.001 * slope**2

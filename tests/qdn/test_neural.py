@@ -66,7 +66,7 @@ def test_both_forms_of_the_design_are_the_full_matrix(form, depth, monkeypatch):
 @pytest.mark.parametrize(
     ("slots", "settings"),
     [
-        (16, {}),
+        (40, {}),
         (500, {"width": 16}),
         (200, {"width": 12, "regularisation": 0.05}),
         (120, {"width": 6, "depth": 4}),

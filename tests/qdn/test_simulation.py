@@ -41,7 +41,7 @@ def test_the_dataset():
 def test_a_run_depends_on_neither_its_company_nor_the_times_kept():
     both = qdn.simulate("half-half", AGENTS, runs=3, horizon=200)
     alone = qdn.simulate("half-half", "exp-ucb", runs=2, horizon=200, points=1)
-    xr.testing.assert_equal(alone.reward, both.reward[1:, :2, -1:])
+    np.testing.assert_array_equal(alone.reward, both.reward[1:, :2, -1:])
     assert (qdn.simulate("half-half", AGENTS, 3, seed=1, horizon=200).reward != both.reward).any()
 
 

@@ -65,7 +65,12 @@ class NeuralUCB:
             self._tallies = np.vstack([self._tallies, [0, 0]])
         self._tallies[row] += 1, success
         self.design.add(self._inputs[row])
-        steps = self._steps_taken, self._steps_taken + self.steps
+        # Until the first success the gradient is exactly 0, and Adam would blow up its round-off.
+        if self._tallies[:, 1].any():
+            self._train()
+        self._steps_taken += self.steps
+
+    def _train(self) -> None:
         before = self.network.weights.copy()
         layers.train(
             self.network.weights,
@@ -75,7 +80,6 @@ class NeuralUCB:
             self._tallies,
             self.network.width * self.regularisation,
             self.step_size,
-            steps,
+            (self._steps_taken, self._steps_taken + self.steps),
         )
-        self._steps_taken += self.steps
         self._travelled += float(np.linalg.norm(self.network.weights - before))
