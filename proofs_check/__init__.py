@@ -1,0 +1,23 @@
+"""The theorems of both papers as checks that can fail. See docs/proofs.md."""
+
+from quantumkinf.errors import require_extra
+
+require_extra("proofs", "hypothesis", "sympy", "cvxpy", "qutip")
+
+from proofs_check import strategies  # noqa: E402
+from proofs_check.cases import Case  # noqa: E402
+from proofs_check.catalogue import CLAIMS, TOPICS, check  # noqa: E402
+from proofs_check.claim import Claim, Control, Evidence  # noqa: E402
+from proofs_check.report import Report  # noqa: E402
+
+__all__ = [
+    "CLAIMS",
+    "TOPICS",
+    "Case",
+    "Claim",
+    "Control",
+    "Evidence",
+    "Report",
+    "check",
+    "strategies",
+]

@@ -1,0 +1,95 @@
+"""The instances on which claims about states are checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantumkinf.arrays import Array, from_spectrum
+from quantumkinf.errors import InputError
+from quantumkinf.files import built_in_instance
+from quantumkinf.inputs import as_arms, as_observable, as_thresholds
+from quantumkinf.rounding import round_off
+from quantumkinf.spectrum import spectral_laws
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Two or more `arms`, of which the first two are ρ and σ, with a reward and a threshold.
+
+    `seed` fixes whatever else a check draws, such as measurements, channels and policies.
+    """
+
+    arms: Array
+    effect: Array
+    threshold: float
+    seed: int = 0
+
+    @property
+    def rho(self) -> Array:
+        return self.arms[0]
+
+    @property
+    def sigma(self) -> Array:
+        return self.arms[1]
+
+    @property
+    def dimension(self) -> int:
+        return len(self.effect)
+
+    @property
+    def problem(self) -> tuple[Array, Array, float]:
+        """The arguments of `k_inf` and `d_inf`."""
+        return self.rho, self.effect, self.threshold
+
+    @property
+    def gap(self) -> float:
+        """μ − Tr ρF."""
+        return self.threshold - mean_of(self.rho, self.effect)
+
+    @property
+    def room(self) -> float:
+        """f_max − μ."""
+        return float(np.linalg.eigvalsh(self.effect)[-1]) - self.threshold
+
+    @property
+    def scale(self) -> float:
+        """‖F‖."""
+        return float(np.linalg.norm(self.effect, 2))
+
+    def is_interior(self, share: float) -> bool:
+        """Whether μ is more than `share` · ‖F‖ from both the mean and the top eigenvalue."""
+        return min(self.gap, self.room) > share * self.scale
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+
+def mean_of(state: Array, observable: Array) -> float:
+    return float(np.vdot(observable, state).real)
+
+
+def cases_of(arms: Any, effect: Any, threshold: Any = None) -> list[Case]:
+    """A case for each arm as ρ, with the next arm as σ. The threshold defaults to the best mean."""
+    states = as_arms(arms)
+    observable = as_observable(effect, "effect", states.dimension)
+    if threshold is None:
+        threshold = spectral_laws(states, observable).best_mean
+    thresholds = as_thresholds(threshold)[0]
+    if thresholds.shape:
+        raise InputError(f"threshold must be one number, not an array of shape {thresholds.shape}")
+    # Tolerances assume float64 round-off, so anything coarser is removed first.
+    stack = from_spectrum(states.eigenvalues, states.eigenvectors)
+    if abs(stack - states.matrices).max() <= round_off(states.dimension):
+        stack = states.matrices
+    if len(stack) == 1:
+        stack = np.stack([stack[0], np.eye(states.dimension) / states.dimension])
+    return [
+        Case(np.roll(stack, -first, axis=0), observable.matrix, float(thresholds))
+        for first in range(len(states.matrices))
+    ]
+
+
+_BUILT_IN = built_in_instance()
+#: The paper's running instance: ρ = (I + 0.9X)/2, F = |0⟩⟨0| and μ = 0.95.
+RUNNING = Case(np.stack(list(_BUILT_IN.arms.values())), _BUILT_IN.effect, 0.95)

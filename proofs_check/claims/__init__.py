@@ -1,0 +1,1 @@
+"""The claims, a module for each topic. `catalogue` collects them."""

@@ -1,0 +1,122 @@
+"""The key step of each converse: how much a whole transcript can tell ρ from σ, per pull of ρ."""
+
+from collections.abc import Callable, Iterator
+
+from hypothesis import strategies as st
+
+import quantumkinf as qk
+from proofs_check import policies, quantities
+from proofs_check.cases import Case
+from proofs_check.claim import Control, Evidence, claim
+from proofs_check.estimates import Comparison, Estimate, at_most, equal
+from proofs_check.policies import Dials, Family
+from proofs_check.quantities import is_finite, noise
+from proofs_check.strategies import instances
+from proofs_check.transcripts import Round, Transcripts, enumerate_transcripts
+from quantumkinf.arrays import Array
+from quantumkinf.blocks.tensors import tensor_power
+
+_SMALL_INSTANCES = instances(st.integers(2, 3))
+_MAX_DIMENSION = 8
+
+
+class _Duel:
+    """ρ against an alternative, with the case's other arm beside them."""
+
+    def __init__(self, case: Case, alternative: Array) -> None:
+        self.case, self.alternative, self.rng = case, alternative, case.rng()
+        self.pulls = 3 if case.dimension <= 3 else 2
+
+    def play(self, policy: list[Round]) -> Transcripts:
+        return enumerate_transcripts(policy, self.case.rho, self.alternative, self.case.sigma)
+
+    def rate(self, policy: list[Round]) -> Estimate:
+        """The transcripts' divergence over E[N]."""
+        (law,), (other,), (pulls,) = self.play(policy)
+        blur = self.pulls * noise(self.case.dimension)
+        return quantities.law_divergence(law, other, blur).times(1 / pulls)
+
+    def members(self, family: Family) -> Iterator[tuple[str, list[Round]]]:
+        """A random policy, which gets nowhere near any bound, and for qubits an optimised one."""
+        yield "a random policy", family(Dials(self.rng), self.case.dimension, self.pulls)
+        if self.case.dimension == 2:
+            best = policies.optimised(lambda dials: family(dials, 2, 2), self.play, self.rng)
+            yield "an optimised policy", best
+
+    def in_basis(self, basis: Array) -> list[Round]:
+        return policies.in_one_basis(basis, Dials(self.rng), self.pulls)
+
+    def best_basis(self, copies: int) -> Array:
+        blocks = (tensor_power(state, copies) for state in (self.case.rho, self.alternative))
+        return qk.measured_relative_entropy(*blocks).basis
+
+    def best_block(self, copies: int) -> tuple[str, list[Round]]:
+        policy = policies.in_one_block(self.best_basis(copies), self.case.dimension, copies)
+        return f"the best {copies}-copy measurement", policy
+
+
+@claim(
+    statement="If each copy is measured as it arrives, the transcripts' divergence against the "
+    "witness is at most E[N] K_inf, with equality for the spectral measurement.",
+    source="arXiv:2609.40339, Theorem 2",
+    evidence=Evidence.ENUMERATION,
+    control=Control("The bound holds if two copies are measured together.", copies=2),
+    strategy=_SMALL_INSTANCES,
+    draws=40,
+    max_dimension=_MAX_DIMENSION,
+)
+def single_copy_converse(case: Case, copies: int = 1) -> Iterator[Comparison]:
+    if not is_finite(case):
+        return
+    result = qk.k_inf(*case.problem)
+    duel, k_inf = _Duel(case, result.witness), quantities.from_half_space(result, case)
+    yield equal("measuring F, per pull, and K_inf", duel.rate(duel.in_basis(result.basis)), k_inf)
+    for name, policy in [
+        duel.best_block(copies),
+        ("adaptive pulls in the solver's best basis", duel.in_basis(duel.best_basis(1))),
+        *duel.members(policies.measuring_at_once),
+    ]:
+        yield at_most(f"{name}, per pull, and K_inf", duel.rate(policy), k_inf)
+
+
+@claim(
+    statement="The same bound holds if copies are stored, and each is measured alone later.",
+    source="arXiv:2609.40339, Remark 3",
+    evidence=Evidence.ENUMERATION,
+    control=Control("It holds if stored copies interact.", family=policies.keeping_a_memory),
+    strategy=_SMALL_INSTANCES,
+    draws=20,
+    max_dimension=_MAX_DIMENSION,
+)
+def stored_copies_converse(
+    case: Case, family: Family = policies.measuring_later
+) -> Iterator[Comparison]:
+    if not is_finite(case):
+        return
+    result = qk.k_inf(*case.problem)
+    duel, k_inf = _Duel(case, result.witness), quantities.from_half_space(result, case)
+    for name, policy in duel.members(family):
+        yield at_most(f"{name}, per pull, and K_inf", duel.rate(policy), k_inf)
+
+
+@claim(
+    statement="With a quantum memory, the transcripts' divergence is at most E[N] D(rho||sigma), "
+    "which is E[N] D_inf at the closest state.",
+    source="arXiv:2609.40339, Theorem 5",
+    evidence=Evidence.ENUMERATION,
+    control=Control(
+        "It is at most E[N] D_M(rho||sigma).", divergence=quantities.measured_relative_entropy
+    ),
+    strategy=_SMALL_INSTANCES,
+    draws=20,
+    max_dimension=_MAX_DIMENSION,
+)
+def memory_converse(
+    case: Case, divergence: Callable[[Array, Array], Estimate] = quantities.relative_entropy
+) -> Iterator[Comparison]:
+    if not is_finite(case):
+        return
+    duel = _Duel(case, qk.d_inf(*case.problem).witness)
+    ceiling = divergence(case.rho, duel.alternative)
+    for name, policy in [duel.best_block(duel.pulls), *duel.members(policies.keeping_a_memory)]:
+        yield at_most(f"{name}, per pull, and the divergence", duel.rate(policy), ceiling)

@@ -1,0 +1,116 @@
+"""The library's answers as estimates: its own brackets, widened by what round-off can explain.
+
+A check builds its matrices in float64, so each is known only to `noise` times its norm. Every
+error bar here is that noise times a bound on the quantity's derivative.
+"""
+
+from math import inf, isinf
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+import quantumkinf as qk
+from proofs_check.cases import Case
+from proofs_check.estimates import Estimate, around
+from quantumkinf.arrays import Array, dagger
+from quantumkinf.divergences import kl_terms
+from quantumkinf.measurement import outcome_law
+from quantumkinf.rounding import round_off
+
+#: Bounds |ln ρ − ln σ|, a divergence's derivative in ρ, for eigenvalues above round-off.
+LOG_RANGE = 72.0
+
+
+def noise(dimension: int) -> float:
+    """The library's rounding rule, four times over: a check chains a few products and rounds."""
+    return 4 * round_off(dimension)
+
+
+def relative_entropy(rho: Array, sigma: Array) -> Estimate:
+    return _between_states(around(qk.relative_entropy(rho, sigma)), rho, sigma)
+
+
+def measured_relative_entropy(rho: Array, sigma: Array) -> Estimate:
+    return _between_states(_bracket(qk.measured_relative_entropy(rho, sigma)), rho, sigma)
+
+
+def outcome_divergence(povm: Array, rho: Array, sigma: Array) -> Estimate:
+    """KL(M(ρ)‖M(σ))."""
+    law, other = outcome_law(povm, np.stack([rho, sigma]))
+    return law_divergence(law, other, noise(len(rho)))
+
+
+def law_divergence(law: Array, other: Array, blur: float) -> Estimate:
+    """KL between laws whose probabilities are each known to ± `blur`."""
+    value = kl_terms(law, np.maximum(other, blur**2)).sum()
+    return _between_laws(around(value), law, other, blur).widened(len(law) * blur)
+
+
+def k_inf(case: Case) -> Estimate:
+    return from_half_space(qk.k_inf(*case.problem), case)
+
+
+def d_inf(case: Case) -> Estimate:
+    return from_half_space(qk.d_inf(*case.problem), case)
+
+
+def from_half_space(result: Any, case: Case) -> Estimate:
+    """A result's bracket, for a divergence from the half-space of `case`."""
+    if is_on_top(case):
+        return Estimate(float(result.value), 0.0, inf)
+    return _bracket(result).widened(half_space_error(case))
+
+
+def half_space_error(case: Case) -> float:
+    """The derivative in μ, and so in F, is the multiplier, which is at most 1/(f_max − μ)."""
+    return noise(case.dimension) * (LOG_RANGE + 2 * case.scale / abs(case.room))
+
+
+def is_on_top(case: Case) -> bool:
+    """Whether round-off could put μ on either side of f_max, where divergences jump to inf."""
+    return abs(case.room) <= 2 * noise(case.dimension) * case.scale
+
+
+def is_finite(case: Case) -> bool:
+    """Whether μ is clearly below f_max."""
+    return case.room > 0 and not is_on_top(case)
+
+
+def coherence(rho: Array, observable: Array) -> Estimate:
+    """The entropy that ρ gains when the observable is measured: zero exactly if they commute."""
+    values, basis = np.linalg.eigh(observable)
+    blur = noise(len(rho))
+    levels = np.cumsum(np.diff(values, prepend=values[0]) > round_off(len(rho)) * abs(values).max())
+    pinched = (dagger(basis) @ rho @ basis) * (levels[:, None] == levels)
+    after, before = entr(np.linalg.eigvalsh(np.stack([pinched, rho])).clip(0)).sum(-1)
+    return around(after - before, blur * LOG_RANGE)
+
+
+def commutator_size(rho: Array, observable: Array) -> float:
+    """‖[ρ, A]‖ / ‖A‖."""
+    commutator = rho @ observable - observable @ rho
+    return float(np.linalg.norm(commutator, 2) / (np.linalg.norm(observable, 2) or 1))
+
+
+def _bracket(result: Any) -> Estimate:
+    return Estimate(float(result.value), float(result.lower), float(result.upper))
+
+
+def _between_states(bracket: Estimate, rho: Array, sigma: Array) -> Estimate:
+    """σ ± δI changes D exactly as it changes the KL divergence in the eigenbasis of σ."""
+    spectrum, basis = np.linalg.eigh(sigma)
+    populations = np.vecdot(basis, rho @ basis, axis=0).real
+    return _between_laws(bracket, populations, spectrum, noise(len(rho)))
+
+
+def _between_laws(bracket: Estimate, law: Array, other: Array, blur: float) -> Estimate:
+    """Moves `other` by ± `blur`. Where it could then vanish under `law`, there is no upper end."""
+    seen = law > blur / 8
+    law, ratios = law[seen], blur / np.maximum(other[seen], blur**2)
+    could_vanish = (ratios >= 1).any()
+    if isinf(bracket.value):
+        return Estimate(inf, 0.0, inf) if could_vanish else bracket
+    fall = float(law @ np.log1p(ratios))
+    rise = inf if could_vanish else -float(law @ np.log1p(-ratios))
+    return (bracket + Estimate(0.0, -fall, rise)).widened(blur * LOG_RANGE)

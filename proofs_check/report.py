@@ -1,0 +1,124 @@
+"""What a run of the catalogue found."""
+
+from dataclasses import dataclass
+from math import inf, nan
+from pathlib import Path
+from typing import Any
+
+from proofs_check.cases import Case
+from proofs_check.claim import Claim
+from proofs_check.estimates import Comparison
+from quantumkinf.files import write_instance
+from quantumkinf.results import Result, to_jsonable
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A case on which a comparison failed or the library raised."""
+
+    case: Any
+    reason: str
+
+    def write(self, path: str | Path) -> Path | None:
+        """Write the case as an instance file, if it is one. Its `seed` replays the check."""
+        if not isinstance(self.case, Case):
+            return None
+        rho, sigma, *others = self.case.arms
+        arms = {"rho": rho, "sigma": sigma} | {f"arm{3 + i}": arm for i, arm in enumerate(others)}
+        return write_instance(path, arms, self.case.effect, self.case.threshold)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one claim fared."""
+
+    claim: Claim
+    cases: int  #: those that could have refuted it
+    worst: Comparison | None
+    failure: Failure | None  #: shrunk, where the case was drawn at random
+    control_refutation: Comparison | None
+    seconds: float  #: of CPU time
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None and self.control_refutation is not None
+
+    @property
+    def verdict(self) -> str:
+        if self.failure:
+            return "FAILED"
+        if not self.control_refutation:
+            return "CONTROL MISSED"
+        return "passed" if self.cases else "not applicable"
+
+    @property
+    def margin(self) -> float:
+        """The least margin of any comparison; NaN if there was none with a tolerance."""
+        return self.worst.margin if self.worst and self.worst.margin < inf else nan
+
+    def to_dict(self) -> dict[str, Any]:
+        claim = self.claim
+        return to_jsonable(
+            {
+                **describe(claim),
+                "verdict": self.verdict,
+                "cases": self.cases,
+                "worst_margin": self.margin,
+                "worst": self.worst,
+                "control_refutation": self.control_refutation,
+                "failure": self.failure,
+                "seconds": self.seconds,
+            }
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Result):
+    """The outcomes by the names of their claims."""
+
+    outcomes: dict[str, Outcome]
+    seed: int
+    budget: float
+
+    @property
+    def passed(self) -> bool:
+        """Whether no claim was refuted and every control was."""
+        return all(outcome.passed for outcome in self.outcomes.values())
+
+    def heading(self) -> str:
+        outcomes = self.outcomes.values()
+        passed = sum(outcome.verdict == "passed" for outcome in outcomes)
+        caught = sum(outcome.control_refutation is not None for outcome in outcomes)
+        idle = sum(outcome.verdict == "not applicable" for outcome in outcomes)
+        return (
+            f"{passed} of {len(outcomes) - idle} claims passed, on "
+            f"{sum(outcome.cases for outcome in outcomes):,} cases"
+            + (f" ({idle} more did not apply)" if idle else "")
+            + f"; {caught} of {len(outcomes)} negative controls were caught"
+        )
+
+    def table_columns(self) -> dict[str, Any]:
+        outcomes = self.outcomes.values()
+        return {
+            "claim": list(self.outcomes),
+            "evidence": [str(outcome.claim.evidence) for outcome in outcomes],
+            "cases": [outcome.cases for outcome in outcomes],
+            "worst margin": [float(f"{outcome.margin:.3g}") for outcome in outcomes],
+            "control": ["caught" if one.control_refutation else "MISSED" for one in outcomes],
+            "verdict": [outcome.verdict for outcome in outcomes],
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        claims = [outcome.to_dict() for outcome in self.outcomes.values()]
+        return {"passed": self.passed, "seed": self.seed, "budget": self.budget, "claims": claims}
+
+
+def describe(claim: Claim) -> dict[str, str]:
+    """A claim's entry in the catalogue."""
+    return {
+        "name": claim.name,
+        "statement": claim.statement,
+        "source": claim.source,
+        "evidence": str(claim.evidence),
+        "control": claim.control.statement,
+    }

@@ -1,0 +1,125 @@
+"""`quantumkinf check`: attack the theorems, and say how each fared."""
+
+import shlex
+import sys
+from itertools import count
+from math import isnan
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import proofs_check
+from proofs_check.catalogue import select
+from proofs_check.report import Failure, Outcome, describe
+from quantumkinf.errors import InputError
+from quantumkinf_cli.app import FAILED
+from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
+from quantumkinf_cli.output import (
+    JsonFlag,
+    print_heading,
+    print_json,
+    print_status,
+    print_table,
+    print_text,
+)
+
+
+def check(
+    instance: InstanceArguments = BUILT_IN,
+    *,
+    claims: Annotated[tuple[str, ...], Parameter(name=["--claim", "--claims"])] = (),
+    seed: int = 0,
+    budget: float = 1.0,
+    out: Path = Path("counterexamples"),
+    list_claims: Annotated[bool, Parameter(name="--list")] = False,
+    json: JsonFlag = False,
+) -> int:
+    """Test the theorems on random instances or, given files, on your own.
+
+    Parameters
+    ----------
+    claims
+        Names of claims or topics, repeated or separated by commas. By default, all.
+    seed
+        Fixes every random choice.
+    budget
+        Multiplies the number of cases. With 0, only the fixed examples are checked.
+    out
+        The folder for counterexamples. It is made only if a claim fails.
+    list_claims
+        Print each claim's statement, source and negative control, and check nothing.
+    """
+    names = [name.strip() for entry in claims for name in entry.split(",")] or None
+    if list_claims:
+        _print_catalogue(names, json)
+        return 0
+    if out.exists() and not out.is_dir():
+        raise InputError(f"--out must be a folder, but {out} is a file")
+    own = instance.load() if instance.files or instance.effect else None
+    files: dict[str, Path | None] = {}
+
+    def note(outcome: Outcome) -> None:
+        # Written at once, so that interrupting a long run loses no counterexample.
+        if outcome.failure:
+            files[outcome.claim.name] = outcome.failure.write(_unused(out, outcome.claim.name))
+        if sys.stderr.isatty() or outcome.failure:
+            print_status(f"{outcome.claim.name}: {outcome.verdict}")
+
+    given = {"arms": own.arms, "effect": own.effect, "threshold": own.threshold} if own else {}
+    report = proofs_check.check(names, **given, seed=seed, budget=budget, on_outcome=note)
+    if json:
+        written = {name: str(path) for name, path in files.items() if path}
+        adjustments = own.adjustments if own else ()
+        print_json(report.to_dict() | {"counterexamples": written, "adjustments": adjustments})
+    else:
+        _print_report(report, files)
+    return 0 if report.passed else FAILED
+
+
+def _print_catalogue(names: list[str] | None, json: bool) -> None:
+    entries = [describe(claim) for claim in select(names)]
+    if json:
+        print_json({"claims": entries})
+        return
+    for entry in entries:
+        print_heading("{name} ({evidence}; {source})".format_map(entry))
+        print_text("  {statement}\n  False variant: {control}\n".format_map(entry))
+
+
+def _print_report(report: proofs_check.Report, files: dict[str, Path | None]) -> None:
+    columns = report.table_columns()
+    columns["worst margin"] = [None if isnan(m) else f"{m:.3g}" for m in columns["worst margin"]]
+    print_table(list(columns), zip(*columns.values(), strict=True))
+    print_text(f"\n{report.heading()}.")
+    print_text(
+        "A margin is the room left in units of the tolerance: 1 at equality, negative on failure."
+    )
+    for name, outcome in report.outcomes.items():
+        if outcome.failure:
+            print_text()
+            print_heading(f"{name}: {outcome.claim.statement}")
+            _print_failure(name, outcome.failure, files[name])
+
+
+def _print_failure(name: str, failure: Failure, path: Path | None) -> None:
+    print_text(f"  {failure.reason}")
+    if path:
+        replay = (
+            "quantumkinf",
+            "check",
+            str(path),
+            "--claim",
+            name,
+            "--seed",
+            str(failure.case.seed),
+        )
+        print_text(f"  Replay: {shlex.join(replay)}")
+    else:
+        print_text(f"  Case: {failure.case}")
+
+
+def _unused(folder: Path, name: str) -> Path:
+    """An earlier counterexample is never overwritten."""
+    paths = (folder / f"{name}{f'-{number}' if number > 1 else ''}.toml" for number in count(1))
+    return next(path for path in paths if not path.exists())
