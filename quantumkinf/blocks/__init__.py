@@ -1,7 +1,17 @@
 """Measurements on several copies at once: worst cases, max-min searches and their bounds."""
 
+from quantumkinf.blocks.envelope import BlockEnvelope, block_envelope
 from quantumkinf.blocks.orbits import Orbit, orbit
 from quantumkinf.blocks.search import MaxMin, max_min_search
 from quantumkinf.blocks.worst import WorstCase, worst_case
 
-__all__ = ["MaxMin", "Orbit", "WorstCase", "max_min_search", "orbit", "worst_case"]
+__all__ = [
+    "BlockEnvelope",
+    "MaxMin",
+    "Orbit",
+    "WorstCase",
+    "block_envelope",
+    "max_min_search",
+    "orbit",
+    "worst_case",
+]

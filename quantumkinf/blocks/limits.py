@@ -1,9 +1,12 @@
 """How large a many-copy request may be. Each limit is checked before any work is done."""
 
+from math import comb
 from typing import Any
 
+from quantumkinf.blocks.symmetric import block_size, multiplicities
 from quantumkinf.errors import LimitError
 from quantumkinf.inputs import as_count
+from quantumkinf.limits import check_dimension
 
 #: d^n for a given measurement: eight qubits.
 MAX_BLOCK_DIMENSION = 256
@@ -13,8 +16,8 @@ MAX_STATE_DIMENSION = 16
 MAX_SEARCH_PARAMETERS = 1400
 #: d^n for a search: five qubits.
 MAX_SEARCH_DIMENSION = 36
-#: d^n for the envelope, except for qubits, whose symmetric blocks are only n + 1 wide.
-MAX_ENVELOPE_DIMENSION = 128
+#: The widest symmetric block of the envelope; for a qubit that is only n + 1.
+MAX_ENVELOPE_BLOCK = 140
 MAX_ENVELOPE_COPIES = 32
 MAX_STARTS = 1000
 
@@ -27,6 +30,22 @@ def as_copies(given: Any, dimension: int, limit: int, task: str) -> int:
         raise LimitError(
             f"{copies} copies of a {dimension}-level state span {dimension}^{copies} dimensions; "
             f"the limit for {task} is {limit}"
+        )
+    return copies
+
+
+def as_envelope_copies(given: Any, dimension: int) -> int:
+    """Check a number of copies whose symmetric blocks must be narrow enough."""
+    copies = as_count(given, "copies", most=MAX_ENVELOPE_COPIES)
+    check_dimension(dimension, "rho", MAX_STATE_DIMENSION)
+    # The fully symmetric block alone spares listing the others, where they are many.
+    widest = comb(copies + dimension - 1, copies)
+    if widest <= MAX_ENVELOPE_BLOCK:
+        widest = max(map(block_size, multiplicities(dimension, copies)))
+    if widest > MAX_ENVELOPE_BLOCK:
+        raise LimitError(
+            f"{copies} copies of a {dimension}-level state have a symmetric block of dimension "
+            f"{widest:,}; the limit for the envelope is {MAX_ENVELOPE_BLOCK}"
         )
     return copies
 
