@@ -1,0 +1,113 @@
+"""The divergences beside QICS and QuTiP, on one thread: python -m benchmarks.core"""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
+
+import numpy as np
+import qutip
+from threadpoolctl import threadpool_limits
+
+import quantumkinf as qk
+from benchmarks import qics_baseline
+from benchmarks.problems import half_space, states
+from benchmarks.timing import best_time, duration, print_table
+
+INSTANCES = 3
+
+
+def pair(dimension: int, rank: int | None = None, seed: int = 0, count: int | None = None) -> tuple:
+    return states(dimension, rank, seed, count), states(dimension, None, seed + 1000, count)
+
+
+QUANTITIES: dict[str, tuple[Callable, Callable, Callable]] = {
+    "D_M": (pair, qk.measured_relative_entropy, qics_baseline.measured),
+    "D_inf": (half_space, qk.d_inf, qics_baseline.d_inf),
+}
+
+
+def beside_qics() -> Iterator[list[str]]:
+    for name, (pose, ours, theirs) in QUANTITIES.items():
+        theirs(*pose(2))
+        for dimension in 2, 4, 8, 16, 32:
+            problems = [pose(dimension, seed=s) for s in range(INSTANCES if dimension < 32 else 1)]
+            mine = other = error = 0.0
+            for problem in problems:
+                mine += best_time(partial(ours, *problem), 0.2) / len(problems)
+                values: list[float] = []
+                other += best_time(partial(_keep, values, theirs, problem), 0.3) / len(problems)
+                error = max(error, abs(values[0] - ours(*problem).value))
+            yield [name, f"d = {dimension}", *_compare(mine, other), f"{error:.0e}"]
+        stack = pose(2, count=1000)
+        some = list(zip(*(part[:10] for part in stack), strict=True))
+        mine = best_time(partial(ours, *stack)) / 1000
+        other = np.mean([best_time(partial(theirs, *problem), 0.05) for problem in some])
+        error = abs(ours(*stack).value[:10] - [theirs(*problem) for problem in some]).max()
+        yield [name, "1000 qubits, each", *_compare(mine, other), f"{error:.0e}"]
+
+
+def singular_ratios() -> Iterator[list[str]]:
+    for name, (pose, ours, _) in QUANTITIES.items():
+        for dimension in 8, 32, 64:
+            full, pure, low = (
+                median(
+                    best_time(partial(ours, *pose(dimension, rank, seed)), 0.1)
+                    for seed in range(INSTANCES)
+                )
+                for rank in (dimension, 1, 3)
+            )
+            yield [name, dimension, duration(full), f"{pure / full:.1f}×", f"{low / full:.1f}×"]
+
+
+def large() -> Iterator[list[str]]:
+    """Each in a process of its own, for its peak memory."""
+    script = (
+        "import re, pathlib, quantumkinf as qk, threadpoolctl\n"
+        "from benchmarks.problems import half_space, states\n"
+        "from benchmarks.timing import best_time\n"
+        "threadpoolctl.threadpool_limits(1)\n"
+        "print(best_time(lambda: {call}, 1e-9))\n"
+        "print(re.search(r'VmHWM:\\s*(\\d+)', pathlib.Path('/proc/self/status').read_text())[1])"
+    )
+    for name, call in [
+        ("D_M", "qk.measured_relative_entropy(states(256), states(256, seed=1))"),
+        ("D_inf", "qk.d_inf(*half_space(256))"),
+    ]:
+        output = subprocess.check_output([sys.executable, "-c", script.format(call=call)])
+        seconds, kilobytes = map(float, output.split())
+        yield [name, duration(seconds), f"{kilobytes / 1024:.0f} MB"]
+
+
+def beside_qutip() -> Iterator[list[str]]:
+    for dimension in 2, 4, 8, 32, 128, 512:
+        arrays = pair(dimension)
+        objects = [qutip.Qobj(array) for array in arrays]
+        other = best_time(partial(qutip.entropy_relative, *objects), 0.3)
+        mine = best_time(partial(qk.relative_entropy, *arrays), 0.3)
+        yield [f"d = {dimension}", *_compare(mine, other)]
+    stack = pair(2, count=1000)
+    pairs = [[qutip.Qobj(array) for array in both] for both in zip(*stack, strict=True)]
+    other = best_time(lambda: [qutip.entropy_relative(*both) for both in pairs]) / 1000
+    mine = best_time(partial(qk.relative_entropy, *stack)) / 1000
+    yield ["1000 qubits, each", *_compare(mine, other)]
+
+
+def _keep(values: list[float], solve: Callable, problem: tuple) -> None:
+    values.append(solve(*problem))
+
+
+def _compare(mine: float, other: float) -> list[str]:
+    ratio = other / mine
+    return [duration(mine), duration(other), f"{ratio:.1f}×" if ratio < 10 else f"{ratio:.0f}×"]
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        header = ["quantity", "size", "quantumkinf", "QICS", "speed-up", "largest difference"]
+        print_table("Beside QICS", header, beside_qics())
+        header = ["quantity", "d", "full rank", "pure", "rank 3"]
+        print_table("Singular states, against the full-rank time", header, singular_ratios())
+        print_table("Full rank at d = 256", ["quantity", "time", "peak memory"], large())
+        print_table("Beside QuTiP", ["size", "quantumkinf", "QuTiP", "speed-up"], beside_qutip())
