@@ -8,7 +8,7 @@ import numpy as np
 from quantumkinf.arrays import Array, from_spectrum
 from quantumkinf.errors import InputError
 from quantumkinf.files import built_in_instance
-from quantumkinf.inputs import as_arms, as_observable, as_thresholds
+from quantumkinf.inputs import as_arms, as_observable, as_reals
 from quantumkinf.rounding import round_off
 from quantumkinf.spectrum import spectral_laws
 
@@ -75,7 +75,7 @@ def cases_of(arms: Any, effect: Any, threshold: Any = None) -> list[Case]:
     observable = as_observable(effect, "effect", states.dimension)
     if threshold is None:
         threshold = spectral_laws(states, observable).best_mean
-    thresholds = as_thresholds(threshold)[0]
+    thresholds = as_reals(threshold, "threshold")[0]
     if thresholds.shape:
         raise InputError(f"threshold must be one number, not an array of shape {thresholds.shape}")
     # Tolerances assume float64 round-off, so anything coarser is removed first.

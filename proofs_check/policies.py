@@ -14,7 +14,7 @@ from scipy.special import expit
 from proofs_check.ensembles import orthonormalised
 from proofs_check.transcripts import Round, Transcripts
 from quantumkinf.arrays import Array, dagger
-from quantumkinf.divergences import kl_terms
+from quantumkinf.umegaki import kl_terms
 
 _CLIMBING_STEPS = 25
 _NUDGE = 1e-6

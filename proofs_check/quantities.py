@@ -14,9 +14,9 @@ import quantumkinf as qk
 from proofs_check.cases import Case
 from proofs_check.estimates import Estimate, around
 from quantumkinf.arrays import Array, dagger
-from quantumkinf.divergences import kl_terms
 from quantumkinf.measurement import outcome_law
 from quantumkinf.rounding import round_off
+from quantumkinf.umegaki import kl_terms
 
 #: Bounds |ln ρ − ln σ|, a divergence's derivative in ρ, for eigenvalues above round-off.
 LOG_RANGE = 72.0

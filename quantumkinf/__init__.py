@@ -10,10 +10,11 @@ from quantumkinf.classical import classical_k_inf
 from quantumkinf.closest_state import d_inf
 from quantumkinf.collapse import verify_collapse
 from quantumkinf.constants import regret_constants
-from quantumkinf.divergences import measured_relative_entropy, relative_entropy
+from quantumkinf.divergences import measured_relative_entropy
 from quantumkinf.errors import ConvergenceError, InputError, LimitError
 from quantumkinf.measurement import outcome_law
 from quantumkinf.repair import nearest_state
+from quantumkinf.umegaki import relative_entropy
 from quantumkinf.version import __version__
 from quantumkinf.witness import k_inf
 

@@ -8,7 +8,7 @@ import numpy as np
 from quantumkinf.arrays import Array, Number, flattened, shaped
 from quantumkinf.errors import InputError
 from quantumkinf.halfspace import regimes
-from quantumkinf.inputs import as_thresholds, common_shape
+from quantumkinf.inputs import as_reals, common_shape
 from quantumkinf.results import Result
 from quantumkinf.rounding import DRIFT, round_off
 from quantumkinf.witness import tilt
@@ -36,9 +36,9 @@ def classical_k_inf(law: Any, values: Any, threshold: Any) -> ClassicalKInf:
     A value of probability zero counts: q may put mass on it. Stacks `(..., atoms)` and arrays of
     thresholds broadcast.
     """
-    atoms, atom_precision = as_thresholds(values, "values")
+    atoms, atom_precision = as_reals(values, "values")
     laws, tolerance = _as_laws(law, atoms.shape[-1:])
-    thresholds, precision = as_thresholds(threshold, "threshold")
+    thresholds, precision = as_reals(threshold, "threshold")
     shape = common_shape(
         atoms.shape[-1:], law=laws.shape[:-1], values=atoms.shape[:-1], threshold=thresholds.shape
     )
@@ -60,7 +60,7 @@ def classical_k_inf(law: Any, values: Any, threshold: Any) -> ClassicalKInf:
 
 
 def _as_laws(given: Any, atoms: tuple[int, ...]) -> tuple[Array, float]:
-    laws, precision = as_thresholds(given, "law")
+    laws, precision = as_reals(given, "law")
     if not atoms or laws.shape[-1:] != atoms:
         raise InputError(f"law has shape {laws.shape}; it needs a probability for each of values")
     tolerance = round_off(atoms[0], precision)

@@ -8,10 +8,10 @@ import numpy as np
 from quantumkinf import newton
 from quantumkinf.arrays import Array, Number, dagger, from_spectrum, shaped
 from quantumkinf.brackets import Bracket, Certificate, require_narrow
-from quantumkinf.divergences import spectral_divergence
 from quantumkinf.halfspace import half_space
 from quantumkinf.limits import MAX_SOLVER_DIMENSION
 from quantumkinf.rounding import round_off
+from quantumkinf.umegaki import spectral_divergence
 
 
 @dataclass(frozen=True, repr=False, eq=False)

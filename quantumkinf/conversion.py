@@ -8,14 +8,15 @@ import numpy as np
 from quantumkinf.arrays import Array
 from quantumkinf.errors import InputError, LimitError
 from quantumkinf.limits import MAX_DIMENSION, check_dimension, check_entries
-from quantumkinf.rounding import DOUBLE, SINGLE
+from quantumkinf.rounding import DOUBLE, DRIFT, SINGLE, round_off
 
+_NUMPY_TYPES = np.ndarray | np.generic
 _SINGLE_TYPES = "fF"
 
 
 def as_numbers(given: Any, name: str) -> tuple[Array, float]:
     """`given` as a finite float64 or complex128 array, and the precision that it came in."""
-    precisions: set[float] = set()
+    precisions = {DOUBLE}
     unwrapped = _unwrap(given, name, precisions)
     try:
         array = np.asarray(unwrapped)
@@ -26,11 +27,11 @@ def as_numbers(given: Any, name: str) -> tuple[Array, float]:
     check_entries(array.shape, name)
     if array.dtype.char not in "dD":
         array = _widen(array, name)
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         raise InputError(f"{name} is not finite: it holds {array[~np.isfinite(array)].flat[0]}")
-    if array.dtype.kind == "c" and not array.imag.any():
+    if array.dtype.kind == "c" and not np.count_nonzero(array.imag):
         array = array.real
-    return array, max(precisions, default=DOUBLE)
+    return array, max(precisions)
 
 
 def as_matrices(given: Any, name: str, limit: int = MAX_DIMENSION) -> tuple[Array, float]:
@@ -51,6 +52,17 @@ def as_matrices(given: Any, name: str, limit: int = MAX_DIMENSION) -> tuple[Arra
     return array, precision
 
 
+def as_reals(given: Any, name: str) -> tuple[Array, float]:
+    """Check real numbers; also returns the precision that they came in."""
+    numbers, precision = as_numbers(given, name)
+    if numbers.dtype.kind == "c":
+        imaginary = abs(numbers.imag).max()
+        # np.trace(rho @ effect) is real only up to round-off.
+        if imaginary > max(round_off(1, precision), DRIFT) * max(1.0, abs(numbers).max()):
+            raise InputError(f"{name} must be real; it has the imaginary part {imaginary:.6g}")
+    return numbers.real, precision
+
+
 def as_count(given: Any, name: str, least: int = 1, most: int | None = None) -> int:
     """A whole number within bounds. A float such as 1e6 counts as one."""
     whole = isinstance(given, Integral) or (isinstance(given, float) and given.is_integer())
@@ -66,7 +78,7 @@ def as_count(given: Any, name: str, least: int = 1, most: int | None = None) -> 
 
 def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
     """Replace library objects by arrays, at any depth, noting single precision where it occurs."""
-    if isinstance(given, np.ndarray | np.generic) and given.dtype.kind != "O":
+    if isinstance(given, _NUMPY_TYPES) and given.dtype.kind != "O":
         if given.dtype.char in _SINGLE_TYPES:
             precisions.add(SINGLE)
         elif given.dtype.char == "e":

@@ -1,4 +1,4 @@
-"""The Umegaki and the measured relative entropy."""
+"""The measured relative entropy."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,33 +6,16 @@ from typing import Any
 import numpy as np
 
 from quantumkinf import newton
-from quantumkinf.arrays import Array, Number, dagger, flattened, shaped, squared_modulus
+from quantumkinf.arrays import Array, flattened, shaped
 from quantumkinf.brackets import Certificate, MeasuredBracket, require_narrow
-from quantumkinf.inputs import States, as_states, common_shape
+from quantumkinf.inputs import as_states, common_shape
 from quantumkinf.limits import MAX_SOLVER_DIMENSION
-
-_TINY = 1e-300
-_MOST_HIDDEN = 1e-10
+from quantumkinf.umegaki import escapes, kl_terms
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MeasuredRelativeEntropy(MeasuredBracket):
     """D_M(ρ‖σ), with an optimal `measurement` and the certificate ω."""
-
-
-def relative_entropy(rho: Any, sigma: Any) -> Number:
-    """D(ρ‖σ) = Tr ρ (ln ρ − ln σ), in nats; inf unless ρ lives inside the support of σ.
-
-    Stacks `(..., d, d)` broadcast, and give an array.
-    """
-    first = as_states(rho, "rho")
-    second = as_states(sigma, "sigma", first.dimension)
-    shape = common_shape(first.matrices.shape[-2:], rho=first.shape, sigma=second.shape)
-    overlaps = dagger(second.eigenvectors) @ first.eigenvectors
-    value = spectral_divergence(first.eigenvalues, second.eigenvalues, overlaps)
-    if not second.eigenvalues.all():
-        value = np.where(_escapes(first, second), np.inf, value)
-    return value if shape else float(value)
 
 
 def measured_relative_entropy(rho: Any, sigma: Any) -> MeasuredRelativeEntropy:
@@ -51,7 +34,7 @@ def measured_relative_entropy(rho: Any, sigma: Any) -> MeasuredRelativeEntropy:
     basis = flattened(second.eigenvectors, shape, 2).astype(factor.dtype)
     nullities = (weights == 0).sum(-1)
     if nullities.any():
-        nullities[flattened(_escapes(first, second), shape, 0)] = dimension
+        nullities[flattened(escapes(first, second), shape, 0)] = dimension
 
     # Where ρ escapes the support of σ, ω grows without bound outside it.
     lower, upper = np.full((2, len(factor)), np.inf)
@@ -80,33 +63,3 @@ def measured_bounds(problem: newton.Problem, solution: newton.Solution) -> tuple
     lower = kl_terms(law, other).sum(-1)
     upper = np.vecdot(law, np.log(solution.eigenvalues)) + solution.width
     return lower, np.maximum(upper, lower)
-
-
-def kl_terms(p: Array, q: Array) -> Array:
-    """p ln(p/q) − p + q. No term is negative, so sums of them keep their relative accuracy."""
-    p = p + _TINY
-    ratio = (q + _TINY) / p
-    return p * (ratio - 1 - np.log(ratio))
-
-
-def spectral_divergence(p: Array, q: Array, overlaps: Array) -> Array:
-    """D between states of spectra p and q, on the support of q; overlaps[j, i] is ⟨qⱼ|pᵢ⟩."""
-    terms = squared_modulus(overlaps) * kl_terms(p[..., None, :], q[..., :, None])
-    return np.vecdot(terms.sum(-1), q > 0)
-
-
-def _escapes(rho: States, sigma: States) -> Array:
-    """Whether ρ has more population outside the support of σ than round-off in σ explains.
-
-    Round-off tilts the kernel towards each eigenvector of σ, the more the smaller its eigenvalue,
-    and so moves population in proportion to the coherence of ρ between the two. It also hides
-    true eigenvalues, which can carry population at the ratios ρ/σ seen on the support.
-    """
-    factor = rho.factor_in(sigma.eigenvectors)
-    kernel = sigma.eigenvalues == 0
-    populations = squared_modulus(factor).sum(-1)
-    coherences = abs((factor * kernel[..., None]) @ dagger(factor)).sum(-2)
-    blur = sigma.tolerance * sigma.eigenvalues[..., -1:]
-    tilts = blur / np.where(kernel, np.inf, sigma.eigenvalues)
-    hidden = np.minimum(np.vecdot(populations, tilts), max(sigma.tolerance, _MOST_HIDDEN))
-    return np.vecdot(populations, kernel) > rho.tolerance + hidden + np.vecdot(coherences, tilts)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quantumkinf.arrays import Array, flattened, squared_modulus
-from quantumkinf.inputs import as_observables, as_states, as_thresholds, common_shape
+from quantumkinf.inputs import as_observables, as_reals, as_states, common_shape
 from quantumkinf.limits import MAX_DIMENSION
 from quantumkinf.rounding import round_off
 from quantumkinf.spectrum import mean_resolution
@@ -52,7 +52,7 @@ def half_space(rho: Any, effect: Any, threshold: Any, limit: int = MAX_DIMENSION
     """Check the three arguments and broadcast them together."""
     states = as_states(rho, "rho", limit=limit)
     observable = as_observables(effect, "effect", states.dimension)
-    thresholds, precision = as_thresholds(threshold)
+    thresholds, precision = as_reals(threshold, "threshold")
     shape = common_shape(
         states.matrices.shape[-2:],
         rho=states.shape,
@@ -78,7 +78,7 @@ def half_space(rho: Any, effect: Any, threshold: Any, limit: int = MAX_DIMENSION
 def regimes(
     means: Array, tops: Array, thresholds: Array, blur: Array, resolution: Array
 ) -> tuple[Array, Array, Array]:
-    """`inside`, `solvable` and `empty`, for thresholds known to `blur` and means to `resolution`."""
+    """`inside`, `solvable` and `empty`, for thresholds known to `blur`, means to `resolution`."""
     room = tops - thresholds
     empty = room < -blur
     inside = ~empty & (thresholds - means <= np.maximum(blur, resolution))

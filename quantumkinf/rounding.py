@@ -11,6 +11,7 @@ from quantumkinf.arrays import Array
 
 DOUBLE = 2.0**-52
 SINGLE = 2.0**-23
+_TINY = 1e-300
 
 #: A chain of float64 operations drifts further than one does, so a defect in symmetry, trace or
 #: positivity is refused only beyond this or the rule's tolerance, whichever is larger.
@@ -25,7 +26,7 @@ def round_off(dimension: int, precision: float = DOUBLE) -> float:
 def rounded_spectrum(eigenvalues: Array, tolerance: float) -> Array:
     """Ascending eigenvalues of states, with round-off set to zero and the sum to one."""
     kept = eigenvalues * (eigenvalues > tolerance * eigenvalues[..., -1:])
-    return kept / kept.sum(-1, keepdims=True)
+    return kept / np.add.reduce(kept, -1, keepdims=True, initial=_TINY)
 
 
 def level_starts(eigenvalues: Array, resolution: float) -> Array:

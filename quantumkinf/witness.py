@@ -7,10 +7,10 @@ import numpy as np
 
 from quantumkinf.arrays import Array, Number, dagger, diagonal, from_spectrum, shaped
 from quantumkinf.brackets import Certificate, MeasuredBracket
-from quantumkinf.divergences import kl_terms
 from quantumkinf.halfspace import half_space
 from quantumkinf.law import LEAST_ODDS, solve_laws
 from quantumkinf.matrix_log import log_differences
+from quantumkinf.umegaki import kl_terms
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -13,7 +13,7 @@ from quantumkinf.blocks.region import Region, half_space_region
 from quantumkinf.blocks.setting import Setting
 from quantumkinf.blocks.slices import sliced
 from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_arms, as_observable, as_thresholds
+from quantumkinf.inputs import as_arms, as_observable, as_reals
 from quantumkinf.limits import check_dimension
 
 
@@ -86,7 +86,7 @@ def _as_fixed(fixed: Any, dimension: int) -> Array:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(usage)
         observable = as_observable(pair[0], f"the observable of fixed[{index}]", dimension)
-        value = as_thresholds(pair[1], f"the value of fixed[{index}]")[0]
+        value = as_reals(pair[1], f"the value of fixed[{index}]")[0]
         if value.ndim:
             raise InputError(usage)
         size = observable.norm + abs(value)

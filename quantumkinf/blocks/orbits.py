@@ -17,7 +17,7 @@ from quantumkinf.arrays import Array, dagger, squared_modulus
 from quantumkinf.blocks.laws import block_laws, block_means, divergence
 from quantumkinf.blocks.setting import Setting, as_block_measurement, as_setting
 from quantumkinf.errors import ConvergenceError, InputError
-from quantumkinf.inputs import as_arms, as_thresholds
+from quantumkinf.inputs import as_arms, as_reals
 from quantumkinf.results import Result, to_jsonable
 from quantumkinf.rounding import DOUBLE
 
@@ -63,7 +63,7 @@ class Orbit(Result):
 
     def at(self, times: Any) -> Array:
         """σ_t, `(..., d, d)`, for a time or an array of them."""
-        times = as_thresholds(times, "times")[0]
+        times = as_reals(times, "times")[0]
         turned = self.basis * np.exp(-1j * times[..., None, None] * self.frequencies)
         return turned @ self.start @ dagger(turned)
 

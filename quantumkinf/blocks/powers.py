@@ -10,8 +10,9 @@ import numpy as np
 from quantumkinf import newton
 from quantumkinf.arrays import Array, dagger, from_spectrum
 from quantumkinf.blocks.symmetric import decomposition
-from quantumkinf.divergences import kl_terms, measured_bounds
+from quantumkinf.divergences import measured_bounds
 from quantumkinf.inputs import States
+from quantumkinf.umegaki import kl_terms
 
 
 class PowerDivergence(NamedTuple):

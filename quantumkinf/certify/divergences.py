@@ -5,7 +5,7 @@ from typing import Any
 
 from flint import arb, ctx
 
-from quantumkinf import divergences
+from quantumkinf import umegaki
 from quantumkinf.certify import balls, hints
 from quantumkinf.certify.enclosure import Enclosure, enclosure
 from quantumkinf.certify.exact import Hermitian
@@ -30,9 +30,7 @@ def _enclose(
     bounds: Callable[[Hermitian, balls.Spectrum], Interval], rho: Any, sigma: Any
 ) -> Enclosure:
     checked = checked_state(rho, "rho")
-    rounded = divergences.relative_entropy(
-        checked, checked_state(sigma, "sigma", checked.dimension)
-    )
+    rounded = umegaki.between_states(checked, checked_state(sigma, "sigma", checked.dimension))
     with ctx.workprec(balls.BITS):
         first, first_notes = exact_state(rho, "rho")
         second, second_notes = exact_state(sigma, "sigma")

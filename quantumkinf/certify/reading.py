@@ -11,7 +11,7 @@ from quantumkinf.arrays import Array
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.conversion import as_matrices, as_numbers
 from quantumkinf.errors import InputError
-from quantumkinf.inputs import Observable, States, as_arms, as_state, as_thresholds
+from quantumkinf.inputs import Observable, States, as_arms, as_reals, as_state
 
 #: Seven qubits.
 MAX_DIMENSION = 128
@@ -69,7 +69,7 @@ def exact_effect(given: Any) -> tuple[Hermitian, tuple[str, ...]]:
 
 
 def exact_threshold(given: Any) -> fmpq:
-    if shape := as_thresholds(given)[0].shape:
+    if shape := as_reals(given, "threshold")[0].shape:
         raise InputError(f"threshold must be one number, not an array of shape {shape}")
     return _exact_parts(given, "threshold")[0][0, 0]
 

@@ -8,9 +8,10 @@ import numpy as np
 from quantumkinf import newton
 from quantumkinf.arrays import Array, dagger, squared_modulus
 from quantumkinf.collapse.minimiser import minimise, random_boundary_state
-from quantumkinf.divergences import kl_terms, measured_bounds
+from quantumkinf.divergences import measured_bounds
 from quantumkinf.rounding import round_off
 from quantumkinf.sampling import random_isometry
+from quantumkinf.umegaki import kl_terms
 
 TRIALS = 100
 

@@ -10,7 +10,7 @@ from quantumkinf.conversion import as_matrices
 from quantumkinf.errors import InputError
 from quantumkinf.files.documents import document_suffix
 from quantumkinf.files.limits import MAX_VALUES, USE_BINARY, check_size
-from quantumkinf.inputs import as_arms, as_observable, as_thresholds
+from quantumkinf.inputs import as_arms, as_observable, as_reals
 from quantumkinf.rounding import DOUBLE
 
 
@@ -29,7 +29,7 @@ def write_instance(path: str | Path, arms: Any, effect: Any, threshold: Any = No
     given = list(arms.items() if isinstance(arms, Mapping) else enumerate(arms))
     content: dict[str, Any] = {"format": 1, "effect": _rows(observable.matrix)}
     if threshold is not None:
-        content["threshold"] = float(as_thresholds(threshold)[0].item())
+        content["threshold"] = float(as_reals(threshold, "threshold")[0].item())
     written = {}
     for place, (name, arm) in enumerate(given):
         matrix, precision = as_matrices(arm, "arm")

@@ -11,9 +11,9 @@ from matplotlib.patches import Circle
 
 from quantumkinf.arrays import Array, dagger
 from quantumkinf.closest_state import d_inf
-from quantumkinf.divergences import measured_relative_entropy, relative_entropy
+from quantumkinf.divergences import measured_relative_entropy
 from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_observable, as_state, as_thresholds
+from quantumkinf.inputs import as_observable, as_reals, as_state
 from quantumkinf.plots.style import (
     COLOURS,
     D_INF_COLOUR,
@@ -24,6 +24,7 @@ from quantumkinf.plots.style import (
     plain,
 )
 from quantumkinf.spectrum import spectral_laws
+from quantumkinf.umegaki import relative_entropy
 from quantumkinf.witness import k_inf
 
 _RAYS = 180
@@ -36,7 +37,7 @@ def plot_qubit(rho: Any, effect: Any, threshold: Any, *, name: str = "ρ") -> Fi
     By symmetry the witness and the closest state lie in this slice. Each is drawn with the level
     curve of its divergence from ρ, which touches the half-space there.
     """
-    state, threshold = as_state(rho, "rho", 2), as_thresholds(threshold)[0].item()
+    state, threshold = as_state(rho, "rho", 2), as_reals(threshold, "threshold")[0].item()
     observable = as_observable(effect, "effect", 2)
     if len(spectral_laws([state], observable).values) < 2:
         raise InputError("effect is a multiple of the identity, so it has no axis to draw")

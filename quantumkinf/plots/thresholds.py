@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from quantumkinf.closest_state import d_inf
 from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_count, as_observable, as_state, as_thresholds
+from quantumkinf.inputs import as_count, as_observable, as_reals, as_state
 from quantumkinf.plots.style import (
     D_INF_COLOUR,
     GUIDE_COLOUR,
@@ -39,7 +39,7 @@ def plot_thresholds(
         raise InputError("rho has the greatest possible mean, so no threshold lies above it")
     # The points crowd towards the top, where the curves are steep.
     shares = np.sin(np.linspace(0, np.pi / 2, as_count(points, "points", 2))) * (1 - _MARGIN)
-    marked = [] if threshold is None else [as_thresholds(threshold)[0].item()]
+    marked = [] if threshold is None else [as_reals(threshold, "threshold")[0].item()]
     thresholds = np.union1d(mean + (top - mean) * shares, marked)
 
     lower = k_inf(state, observable, thresholds).value
