@@ -25,7 +25,7 @@ LearnerFactory = Callable[[Routes, int, int, np.random.Generator], Learner]
 
 @dataclass(frozen=True)
 class Composed:
-    """Makes agents from `selector(path_count, horizon)` and `learner(routes, path, horizon, rng)`."""
+    """Makes agents of `selector(path_count, horizon)` and `learner(routes, path, horizon, rng)`."""
 
     selector: SelectorFactory
     learner: LearnerFactory

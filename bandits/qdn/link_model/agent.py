@@ -7,12 +7,13 @@ import numpy as np
 
 from bandits.experiments.compiling import compiled, jitable
 from bandits.qdn.link_model.forecast import Forecast, foresee, new_forecast, witness
-from bandits.qdn.link_model.guard import Guard, hiding_law, new_guard, settle
+from bandits.qdn.link_model.guard import new_guard, settle
+from bandits.qdn.link_model.hiding import hiding_law, maximin, tilt
 from bandits.qdn.link_model.planner import Planner, appraise, new_planner, observe
 from bandits.qdn.link_model.posterior import record_for
 from bandits.qdn.routes import Floats, Integers, Routes
 
-CURIOSITY = 1.5
+CURIOSITY = 1.0
 SLOT, CHOSEN, RECORD = range(3)
 
 
@@ -21,7 +22,8 @@ class Mind(NamedTuple):
 
     planner: Planner
     forecast: Forecast
-    guard: Guard
+    guard: np.ndarray
+    tilts: Floats
     probabilities: Floats
     values: Floats
     """(path,): optimistic success in the present state, as a fraction of the best; 0 if closed."""
@@ -38,8 +40,8 @@ def select(mind: Mind, state: int) -> tuple[int, Integers]:
         appraise(planner, state)
     foresee(mind.forecast)
     _value_paths(planner.success[state], planner.variance[state], mind.values)
-    if mind.guard.ledger[0]["hiding"]:
-        hiding_law(mind.guard, mind.values, law)
+    if mind.guard[0]["hiding"]:
+        hiding_law(mind.tilts, mind.values, law)
     else:
         _trusting_law(
             planner.success[state], planner.variance[state], mind.forecast, mind.plays, turn, law
@@ -58,7 +60,10 @@ def update(mind: Mind, success: bool, attacked: bool) -> None:
     turn[SLOT] += 1
     mind.plays[path] += 1
     witness(mind.forecast, path, attacked)
-    settle(mind.guard, mind.values, mind.probabilities, path, attacked, turn[SLOT])
+    if mind.guard[0]["hiding"]:
+        tilt(mind.tilts, mind.values, mind.probabilities, path, attacked)
+    earned = 0.0 if attacked else mind.values[path]
+    settle(mind.guard, earned - maximin(mind.values)[0], turn[SLOT])
     if not attacked:
         observe(mind.planner, turn[RECORD], path, success)
 
@@ -119,8 +124,9 @@ class LinkModel:
         self.mind = Mind(
             new_planner(routes, horizon, rng),
             new_forecast(paths),
-            new_guard(paths),
-            self.probabilities,
+            new_guard(),
+            tilts=np.zeros(paths),
+            probabilities=self.probabilities,
             values=np.zeros(paths),
             plays=np.zeros(paths),
             draws=rng.random(horizon),

@@ -12,6 +12,7 @@ from bandits.qdn.link_model.posterior import (
     TRIALS,
     Posterior,
     expected_pairs,
+    load,
     new_posterior,
     predict,
     refit,
@@ -123,10 +124,12 @@ def _plan(planner: Planner, state: int, path: int, slopes: Floats) -> None:
                 normal = planner.noise[(planner.cursor[0] + b) % NOISE_POOL]
                 drawn[a] += DRAW_SCALE * root[a, b] * normal
         planner.cursor[0] += hops + 2
-        crowding = drawn[hops + 1] / posterior.most_channels[path]
+        crowding = max(drawn[hops + 1], 0.0)
         for hop in range(hops):
             for count in range(1, channels[hop] + 1):
-                factors[hop, count] = -math.expm1(-expected_pairs(drawn[hop], crowding, count))
+                factors[hop, count] = -math.expm1(-expected_pairs(drawn[hop], count)) * math.exp(
+                    -crowding * load(count, posterior.most_channels[path])
+                )
         best_allocation(factors, channels, qubits, candidate)
         promise = math.log(predict(posterior, path, candidate, slopes))
         promise += OPTIMISM * math.sqrt(relative_variance(posterior, path, slopes))

@@ -18,6 +18,7 @@ from bandits.qdn.routes import Floats, Integers, Routes
 LINK_SPREAD = (1.0, 0.5)
 SWAP_SPREAD = (0.3, 0.3)
 CROWDING_SPREAD = (0.7, 0.2)
+POWER = 2.0
 SWAP_CENTRE = 1.3  # Swaps succeed 97% of the time.
 LONGEST_STEP, CLOSE_ENOUGH, MOST_STEPS = 0.7, 0.15, 8
 
@@ -64,26 +65,31 @@ def new_posterior(routes: Routes, most_records: int) -> Posterior:
 
 
 @jitable
-def expected_pairs(log_rate: float, crowding: float, count: int) -> float:
+def expected_pairs(log_rate: float, count: int) -> float:
     """Minus the logarithm of a link's failure rate, kept where its exponential is accurate."""
-    return min(max(count * math.exp(log_rate - crowding * (count - 1)), 1e-9), 25.0)
+    return min(max(count * math.exp(log_rate), 1e-9), 25.0)
+
+
+@jitable
+def load(count: int, most_channels: float) -> float:
+    return ((count - 1) / most_channels) ** POWER
 
 
 @jitable
 def predict(posterior: Posterior, path: int, allocation: Integers, slopes: Floats) -> float:
     """Success at the posterior mode. Fills `slopes` with its logarithm's, by the path's members."""
     mean, members, hops = posterior.mean, posterior.members, posterior.hops[path]
-    most = posterior.most_channels[path]
-    crowding, success = mean[members[path, hops + 1]] / most, 1.0
-    slopes[hops + 1] = 0.0
+    success, total_load = 1.0, 0.0
     for place in range(hops + 1):
         count = allocation[place] if place < hops else 1
-        pairs = expected_pairs(mean[members[path, place]], crowding, count)
+        pairs = expected_pairs(mean[members[path, place]], count)
         works = -math.expm1(-pairs)
         success *= works
         slopes[place] = pairs * (1 - works) / works
-        slopes[hops + 1] -= slopes[place] * (count - 1) / most
-    return max(success, 1e-100)
+        total_load += load(count, posterior.most_channels[path])
+    slopes[hops + 1] = -total_load
+    success *= math.exp(-mean[members[path, hops + 1]] * total_load)
+    return min(max(success, 1e-100), 0.995)
 
 
 @jitable

@@ -94,7 +94,7 @@ def _train(
     step_size: float,
     steps: tuple[int, int],
 ) -> None:
-    """Adam's steps numbered `range(*steps)` on Eq. 7; `tallies` has each input's trials and wins."""
+    """Adam's steps `range(*steps)` on Eq. 7; `tallies` has each input's trials and wins."""
     rows, width = weights.shape
     layers = (rows - 1 - inputs.shape[1]) // width + 1
     hidden, slopes = np.empty((layers, width)), np.empty((layers, width))
