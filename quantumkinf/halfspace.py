@@ -28,13 +28,13 @@ class HalfSpace(NamedTuple):
     def populations(self) -> Array:
         return squared_modulus(self.factor).sum(-1)
 
-    def room(self, rows: Array) -> Array:
+    def room(self, rows: Array | int) -> Array:
         """f_max − μ."""
         return self.values[rows, -1] - self.thresholds[rows]
 
-    def costs(self, rows: Array) -> Array:
+    def costs(self, rows: Array | int) -> Array:
         """The eigenvalues of W = (f_max − F)/(f_max − μ): the half-space is Tr σW ≤ 1."""
-        return (self.values[rows, -1:] - self.values[rows]) / self.room(rows)[:, None]
+        return (self.values[rows, -1:] - self.values[rows]) / self.room(rows)[..., None]
 
     def plain_values(self) -> Array:
         """The divergence, and equally the multiplier, where nothing needs solving."""

@@ -74,7 +74,7 @@ def _from_populations(rho: States, sigma: States) -> float:
     if sigma.eigenvalues[0] == 0:
         stray = _stray_population(dagger(sigma.eigenvectors) @ turned, sigma)
         return np.inf if stray >= _CLEAR else 0.0
-    populations = np.vecdot(sigma.eigenvectors, turned, axis=0).real
+    populations = np.vecdot(sigma.eigenvectors.T, turned.T).real
     own = rho.eigenvalues @ np.log(rho.eigenvalues + _TINY)
     return float(own - populations @ np.log(sigma.eigenvalues))
 

@@ -69,25 +69,21 @@ def verify_collapse(rho: Any, effect: Any, threshold: Any, seed: int = 0) -> Col
     figures[2, ~problem.inside] = np.nan
     minimisers = from_spectrum(*problem.plain_witnesses()).astype(complex)
     holds = analytic == figures[0]
-    for row in np.flatnonzero(problem.solvable):
+    for row in np.flatnonzero(problem.solvable).tolist():
         basis = problem.basis[row]
         witness = dagger(basis) @ witnesses[row] @ basis
         minimiser, figures[:, row] = _examine(problem, row, witness, omegas[row], seed)
         minimisers[row] = basis @ minimiser @ dagger(basis)
-        holds[row] = _agrees(analytic[row], figures[:, row], problem.costs(row[None]).max())
+        holds[row] = _agrees(analytic[row], figures[:, row], problem.costs(row).max())
     parts = holds, analytic, *figures, minimisers, witnesses
     return CollapseReport(*(shaped(part, problem.shape) for part in parts))
 
 
 def _examine(
-    problem: HalfSpace, row: Any, witness: Array, omega: Array, seed: int
+    problem: HalfSpace, row: int, witness: Array, omega: Array, seed: int
 ) -> tuple[Array, tuple[float, ...]]:
     rng = np.random.default_rng(seed)
-    costs, spectrum, factor = (
-        problem.costs(row[None])[0],
-        problem.spectrum[row],
-        problem.factor[row],
-    )
+    costs, spectrum, factor = problem.costs(row), problem.spectrum[row], problem.factor[row]
     minimum = minimise(spectrum, dagger(problem.basis[row]) @ problem.eigenvectors[row], costs, rng)
     if not minimum.upper - minimum.lower <= TOLERANCE:
         raise ConvergenceError(

@@ -104,7 +104,7 @@ def diagonalised(matrices: Array, precision: float, name: str, vectors: bool = T
 
 def _negligible(defects: Array, dimension: int) -> bool:
     """One call that spares clean input the checks and corrections which it does not need."""
-    return np.vdot(defects, defects).real <= dimension * round_off(1) ** 2
+    return float(np.vdot(defects, defects).real) <= dimension * round_off(1) ** 2
 
 
 def _not_a_state(eigenvalues: Array, name: str, allowed: float) -> InputError:

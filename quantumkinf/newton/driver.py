@@ -72,7 +72,7 @@ def _solve_part(problem: Problem, start: Array | None) -> Solution:
             done, back = path.judge(widths, widths < before / 2, _size(problem, point))
             if done.all():
                 break
-            moved = back.any()
+            moved = bool(back.any())
             if done.any():
                 problem, point = problem.pick(~done), point.pick(~done)
                 path.keep(~done)

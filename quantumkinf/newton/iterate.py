@@ -28,7 +28,7 @@ class Problem(NamedTuple):
     def diagonals(self, basis: Array) -> tuple[Array, Array]:
         """The diagonals of ρ and of W in `basis`, as sums of positive terms."""
         populations = squared_modulus(dagger(basis) @ self.factor).sum(-1)
-        return populations, np.vecdot(squared_modulus(basis), self.weights[..., None], axis=-2)
+        return populations, (self.weights[:, None] @ squared_modulus(basis))[:, 0]
 
 
 class Iterate(NamedTuple):
