@@ -29,7 +29,7 @@ class InstanceArguments:
         Replace each matrix that is not quite a state by the nearest one, and say how far it moved.
     """
 
-    files: tuple[Path, ...] = ()
+    files: Annotated[tuple[Path, ...], Parameter(show_default=False, json_list=False)] = ()
     _: KW_ONLY
     effect: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     repair: bool = False

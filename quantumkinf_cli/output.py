@@ -4,9 +4,12 @@ Every string is shown as it is, never as markup, and no line is wrapped or cropp
 """
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from math import isnan
+from pathlib import Path
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 from rich.cells import cell_len
@@ -15,11 +18,14 @@ from rich.console import Console
 from quantumkinf.results import to_jsonable
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
+FigureFormat = Annotated[
+    Literal["png", "pdf", "svg"], Parameter(name="--format", help="The format of the figures.")
+]
 
 
 def print_json(result: object) -> None:
     """Print strictly valid JSON, in which infinities are the strings "inf" and "-inf"."""
-    print(json.dumps(to_jsonable(result), indent=2, allow_nan=False))
+    print(json.dumps(to_jsonable(result), indent=2, allow_nan=False, default=os.fspath))
 
 
 def print_text(text: str = "") -> None:
@@ -38,6 +44,12 @@ def print_status(text: str) -> None:
     print(_printable(text), file=sys.stderr, flush=True)
 
 
+def print_saved(files: Sequence[Path]) -> None:
+    """End a report with the files that were written, all in one folder, if there are any."""
+    if files:
+        print_text(f"\nSaved in {files[0].parent}: {', '.join(path.name for path in files)}")
+
+
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None
 ) -> None:
@@ -53,14 +65,14 @@ def print_table(
 
 
 def cell_text(value: object, digits: int = 10) -> str:
-    """A float to `digits` significant digits, a truth value as yes or no, None as a dash."""
+    """A float to `digits` significant digits, a truth value as yes or no, None or NaN as a dash."""
     match value.item() if hasattr(value, "item") else value:
         case None:
             return "-"
         case bool(truth):
             return "yes" if truth else "no"
         case float(number):
-            return f"{number:.{digits}g}"
+            return "-" if isnan(number) else f"{number:.{digits}g}"
         case other:
             return str(other)
 

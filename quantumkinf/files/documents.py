@@ -14,6 +14,7 @@ from quantumkinf.files.limits import MAX_VALUES, USE_BINARY, check_size
 from quantumkinf.files.text import read_text
 
 DOCUMENT_SUFFIXES = (".toml", ".json")
+_MOST_NAMES = 20
 
 
 class Section(BaseModel):
@@ -78,7 +79,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in known}
     if close := get_close_matches(word.strip().lower(), by_lower_case, n=1):
         return f"did you mean {by_lower_case[close[0]]!r}?"
-    return "expected one of " + ", ".join(map(repr, by_lower_case.values()))
+    names = list(map(repr, by_lower_case.values()))
+    return (
+        "expected one of " + ", ".join(names[:_MOST_NAMES]) + ", ..." * (len(names) > _MOST_NAMES)
+    )
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

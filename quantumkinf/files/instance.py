@@ -12,7 +12,7 @@ from quantumkinf.arrays import Array
 from quantumkinf.errors import InputError
 from quantumkinf.files.adjustments import Adjustment
 from quantumkinf.files.array_files import Location
-from quantumkinf.files.documents import DOCUMENT_SUFFIXES, parse_document
+from quantumkinf.files.documents import DOCUMENT_SUFFIXES, parse_document, suggestion
 from quantumkinf.files.schema import Entry, InstanceFile, is_instance
 from quantumkinf.files.states import (
     Found,
@@ -41,6 +41,12 @@ class Instance:
             raise InputError(
                 f"the effect has dimension {len(self.effect)}, but the arm {name} has {len(state)}"
             )
+
+    def arm(self, name: str) -> Array:
+        """The state of one arm; a misspelt name is refused with the likely one."""
+        if name not in self.arms:
+            raise InputError(f"no arm is named {name!r}; {suggestion(name, self.arms)}")
+        return self.arms[name]
 
 
 def built_in_instance(effect: str | Path | None = None) -> Instance:

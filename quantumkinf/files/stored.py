@@ -28,7 +28,7 @@ def load_chosen(stored: Iterable[StoredArray], path: Path, key: str | None) -> d
         known = [array.key for array in chosen]
         chosen = [array for array in chosen if _is_within(array.key, key.strip("/"))]
         if not chosen:
-            raise InputError(f"{path} has no array {key!r}; {suggestion(key, known[:50])}")
+            raise InputError(f"{path} has no array {key!r}; {suggestion(key, known)}")
     check_stored_shapes([array.shape for array in chosen], path)
     return {array.key: array.load() for array in chosen}
 
