@@ -17,6 +17,7 @@ from bandits.qdn.routes import Routes
 from bandits.qdn.scenario import Scenario
 from bandits.qdn.scenario_file import load_scenario
 from bandits.qdn.simulation import simulate
+from bandits.qdn.summary import summarise
 
 __all__ = [
     "AGENTS",
@@ -47,4 +48,5 @@ __all__ = [
     "make_agent",
     "paper_network",
     "simulate",
+    "summarise",
 ]

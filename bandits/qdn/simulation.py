@@ -19,11 +19,12 @@ from bandits.qdn.scenario_file import load_scenario
 from quantumkinf.inputs import as_count
 
 Location = str | os.PathLike[str]
+DEFAULT_AGENTS = ("link-model", "exp-neural-ucb")
 
 
 def simulate(
     scenario: Scenario | Location = "all-busy",
-    agents: AgentChoices = ("link-model", "exp-neural-ucb"),
+    agents: AgentChoices = DEFAULT_AGENTS,
     runs: int = 10,
     seed: int = 0,
     workers: int = 1,

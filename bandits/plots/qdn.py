@@ -1,0 +1,122 @@
+"""Reward, regret and path probabilities of routing agents."""
+
+from math import ceil
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bandits.plots.bands import draw_band
+from bandits.qdn.summary import with_agent_axis
+from quantumkinf.plots.style import GUIDE_COLOUR, add_legend, new_figure, plain
+
+PANEL_SIZE = (4.6, 3.6)
+_MOST_PATHS = 8
+_MOST_PANELS = 12
+#: Path probabilities are averaged over this many stretches of the horizon.
+_STRETCHES = 50
+
+Legend = list[tuple[Artist, str]]
+
+
+def figures(results: xr.Dataset) -> dict[str, Figure]:
+    """Every figure of a simulation, by the stem of its file name."""
+    return {
+        "reward": plot_reward(results),
+        "regret": plot_regret(results),
+        "paths": plot_paths(results),
+    }
+
+
+def plot_reward(results: xr.Dataset) -> Figure:
+    """Total expected reward with 95% bands, beside the best single path in hindsight."""
+    figure, (panel,) = new_figure(panel_size=(7.0, 4.5))
+    add_legend(panel, draw_reward(panel, with_agent_axis(results)), "upper left")
+    panel.set_title(_title(results))
+    return figure
+
+
+def plot_regret(results: xr.Dataset) -> Figure:
+    """The regret of Eq. 5 with 95% bands. Below 0, an agent has beaten every single path."""
+    figure, (panel,) = new_figure(panel_size=(7.0, 4.5))
+    add_legend(panel, draw_regret(panel, with_agent_axis(results)), "upper left")
+    panel.set_title(_title(results))
+    return figure
+
+
+def plot_paths(results: xr.Dataset) -> Figure:
+    """Each agent's probability of taking each path, for the paths that are taken most."""
+    results = with_agent_axis(results)
+    agents = results["agent"].values[:_MOST_PANELS]
+    columns = 2 if len(agents) == 4 else min(len(agents), 3)
+    figure, panels = new_figure(ceil(len(agents) / columns), columns, panel_size=PANEL_SIZE)
+    usage = results["probability"].mean(["agent", "run", "time"]).values
+    shown = results.isel(path=np.sort(np.argsort(-usage, kind="stable")[:_MOST_PATHS]))
+    for panel, agent in zip(panels, agents, strict=False):
+        legend = draw_paths(panel, shown.sel(agent=agent))
+        panel.set_title(plain(agent))
+    for panel in panels[len(agents) :]:
+        panel.remove()
+    figure.legend(
+        [line for line, _ in legend],
+        [plain(name) for _, name in legend],
+        loc="outside lower center",
+        frameon=False,
+    )
+    figure.set_size_inches(
+        max(figure.get_figwidth(), 7.0), figure.get_figheight() + 0.25 * len(legend)
+    )
+    figure.suptitle(_title(results))
+    return figure
+
+
+def draw_reward(panel: Axes, results: xr.Dataset, rival: str | None = None) -> Legend:
+    """An attacker that reacts gives each agent its own oracle; `rival`'s is drawn, or the first."""
+    legend = _draw_agents(panel, results["reward"], "total expected reward")
+    oracles = results["oracle"]
+    rival = str(results["agent"].values[0]) if rival is None else rival
+    oracle = oracles.sel(agent=rival)
+    (line,) = panel.plot(oracle["time"], oracle.mean("run"), color=GUIDE_COLOUR, linestyle="--")
+    panel.set_ylim(bottom=0)
+    shared = (oracles == oracle).all()
+    return [*legend, (line, "oracle" if shared else f"oracle under the attacks on {rival}")]
+
+
+def draw_regret(panel: Axes, results: xr.Dataset) -> Legend:
+    panel.axhline(0, color=GUIDE_COLOUR, linewidth=0.8)
+    return _draw_agents(panel, results["regret"], "regret")
+
+
+def draw_paths(panel: Axes, results: xr.Dataset) -> Legend:
+    """Draw the law over paths of one agent."""
+    laws, times = results["probability"], results["time"].values
+    stretch = xr.DataArray((times - 1) * _STRETCHES // times[-1], dims="time", name="stretch")
+    ends = results["time"].groupby(stretch).max().values
+    laws = laws.groupby(stretch).mean().rename(stretch="time").assign_coords(time=ends)
+    legend: Legend = [
+        (draw_band(panel, laws.isel(path=place), place), f"{path}: {route}")
+        for place, (path, route) in enumerate(
+            zip(results["path"].values, results["route"].values, strict=True)
+        )
+    ]
+    panel.set(xlabel="slot", ylabel="probability of each path", xlim=(0, times[-1]), ylim=(0, 1.02))
+    return legend
+
+
+def caption(results: xr.Dataset) -> str:
+    runs = results.sizes["run"]
+    return f"mean of {runs:,} runs, with 95% confidence bands" if runs > 1 else "one run"
+
+
+def _draw_agents(panel: Axes, values: xr.DataArray, label: str) -> Legend:
+    panel.set(xlabel="slot", ylabel=label, xlim=(0, values["time"].values[-1]))
+    return [
+        (draw_band(panel, values.isel(agent=place), place), str(name))
+        for place, name in enumerate(values["agent"].values)
+    ]
+
+
+def _title(results: xr.Dataset) -> str:
+    return f"{plain(results.attrs['scenario'])}: {caption(results)}"

@@ -1,0 +1,49 @@
+"""What a run costs in time and memory: the counterpart of the paper's Table II."""
+
+import time
+import tracemalloc
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bandits.qdn.agents.catalogue import AgentChoices, labelled_factories
+from bandits.qdn.agents.interface import AgentFactory
+from bandits.qdn.episode import play
+from bandits.qdn.scenario import Scenario
+
+WARM_UP_SLOTS = 20
+
+
+class Cost(NamedTuple):
+    agent: str
+    seconds_per_slot: float  #: CPU time of a whole run, the network's part included, by its slots
+    peak_bytes: int  #: the most that a run has allocated at once, as `tracemalloc` counts it
+
+
+def measure_costs(scenario: Scenario, agents: AgentChoices, seed: int = 0) -> list[Cost]:
+    """Time one run of each agent in this process, and trace the memory of another."""
+    return [
+        Cost(label, seconds_per_slot(scenario, factory, seed), _peak_bytes(scenario, factory, seed))
+        for label, factory in labelled_factories(agents)
+    ]
+
+
+def seconds_per_slot(scenario: Scenario, factory: AgentFactory, seed: int = 0) -> float:
+    _run(replace(scenario, horizon=WARM_UP_SLOTS), factory, seed)
+    start = time.process_time()
+    _run(scenario, factory, seed)
+    return (time.process_time() - start) / scenario.horizon
+
+
+def _peak_bytes(scenario: Scenario, factory: AgentFactory, seed: int) -> int:
+    tracemalloc.start()
+    try:
+        _run(scenario, factory, seed)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def _run(scenario: Scenario, factory: AgentFactory, seed: int) -> None:
+    play(scenario, factory, np.array([scenario.horizon]), np.random.default_rng(seed))
