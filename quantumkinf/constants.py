@@ -9,6 +9,7 @@ import numpy as np
 from quantumkinf.arrays import Array, dagger
 from quantumkinf.closest_state import d_inf
 from quantumkinf.inputs import as_arms, as_observable
+from quantumkinf.limits import MAX_SOLVER_DIMENSION
 from quantumkinf.results import Result
 from quantumkinf.spectrum import mean_resolution, spectral_laws
 from quantumkinf.witness import k_inf
@@ -63,7 +64,7 @@ def regret_constants(arms: Any, effect: Any) -> RegretConstants:
     either sum, and nor do arms whose K_inf is infinite, as when the best mean is F's largest
     eigenvalue.
     """
-    states = as_arms(arms)
+    states = as_arms(arms, limit=MAX_SOLVER_DIMENSION)
     observable = as_observable(effect, "effect", states.dimension)
     bandit = spectral_laws(states, observable)
     names = map(str, arms if isinstance(arms, Mapping) else range(len(bandit.means)))

@@ -85,10 +85,7 @@ def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
             raise InputError(f"{name} is float16, too coarse to tell a state; use float32 or 64")
         return given
     if isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim):
-        return [
-            item if type(item) in (float, complex, int) else _unwrap(item, name, precisions)
-            for item in given
-        ]
+        return _unwrap_items(given, name, precisions)
     if hasattr(given, "num_qubits") and given.num_qubits:  # Qiskit, before it is made dense
         check_dimension(2**given.num_qubits, name)
     if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
@@ -100,6 +97,22 @@ def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
     if hasattr(given, "__array__") and not isinstance(given, np.ndarray):
         return _unwrap(np.asarray(given), name, precisions)
     return given
+
+
+def _unwrap_items(given: Any, name: str, precisions: set[float]) -> list[Any]:
+    items: list[Any] = []
+    for item in given:
+        plain = type(item) in (float, complex, int)
+        items.append(item if plain else _unwrap(item, name, precisions))
+        if len(items) == 1:  # the first item tells the size, before the others are made dense
+            check_entries((len(given), *_leading_shape(items[0])), name)
+    return items
+
+
+def _leading_shape(nested: Any) -> tuple[int, ...]:
+    if isinstance(nested, list):
+        return (len(nested), *_leading_shape(nested[0])) if nested else (0,)
+    return getattr(nested, "shape", ())
 
 
 def _widen(array: Array, name: str) -> Array:

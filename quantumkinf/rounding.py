@@ -25,7 +25,9 @@ def round_off(dimension: int, precision: float = DOUBLE) -> float:
 
 def rounded_spectrum(eigenvalues: Array, tolerance: float) -> Array:
     """Ascending eigenvalues of states, with round-off set to zero and the sum to one."""
-    kept = eigenvalues * (eigenvalues > tolerance * eigenvalues[..., -1:])
+    # The tiny terms keep a zero or negative matrix, which is then refused, from dividing by zero
+    # and from passing as its own rounding.
+    kept = (eigenvalues + _TINY) * (eigenvalues >= tolerance * eigenvalues[..., -1:])
     return kept / np.add.reduce(kept, -1, keepdims=True, initial=_TINY)
 
 

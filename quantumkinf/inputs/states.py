@@ -52,18 +52,20 @@ def as_states(
     return diagonalised(matrices, precision, name)
 
 
-def as_state(given: Any, name: str, dimension: int | None = None) -> States:
+def as_state(
+    given: Any, name: str, dimension: int | None = None, limit: int = MAX_DIMENSION
+) -> States:
     """Check exactly one state."""
-    state = as_states(given, name, dimension)
+    state = as_states(given, name, dimension, limit)
     if state.shape:
         raise InputError(f"{name} must be one state, not a stack of shape {state.shape}")
     return state
 
 
-def as_arms(arms: Any, name: str = "arms") -> States:
+def as_arms(arms: Any, name: str = "arms", limit: int = MAX_DIMENSION) -> States:
     """Check a sequence of states, or a mapping from names to states, as a stack `(arms, d, d)`."""
     if isinstance(arms, States) or (isinstance(arms, np.ndarray) and arms.ndim == 3):
-        stack = as_states(arms, name)
+        stack = as_states(arms, name, limit=limit)
         if len(stack.shape) == 1:
             return stack
     if isinstance(arms, str | States) or not np.iterable(arms) or hasattr(arms, "full"):
@@ -73,7 +75,7 @@ def as_arms(arms: Any, name: str = "arms") -> States:
     states: list[States] = []
     for label, arm in labelled:
         dimension = states[0].dimension if states else None
-        states.append(as_state(arm, f"{name}[{label!r}]", dimension))
+        states.append(as_state(arm, f"{name}[{label!r}]", dimension, limit))
         check_entries((len(states), *states[0].matrices.shape), name)
     if not states:
         raise InputError(f"{name} is empty")

@@ -78,7 +78,7 @@ def test_d_inf(dimension, rank):
     assert trace(mp.diag(sigma) * effect) >= threshold - 1e-13
     own = trace(apply(lambda value: value * mp.log(abs(value)), rho))
     upper = own - mean_log(rho, sigma)
-    penalty = found.certificate.multiplier * (effect - threshold * mp.eye(dimension))
+    penalty = found.certificate.multiplier * (effect - mp.eye(dimension) * threshold)
     assert_bounds(found, upper - mp.log(top(log_derivative(sigma, rho) + penalty)), upper)
 
 
@@ -89,7 +89,7 @@ def test_k_inf(dimension, rank):
     omega, basis = unpacked(found.certificate)
     rho, effect = (basis.H * exact(matrix) * basis for matrix in matrices)
     identity = mp.eye(dimension)
-    tilt = identity - found.certificate.multiplier * (effect - threshold * identity)
+    tilt = identity - found.certificate.multiplier * (effect - identity * threshold)
     assert mp.norm(tilt - mp.diag(omega)) < 1e-13
     witness = log_derivative(omega, rho)
     assert trace(witness) == approx(1, abs=1e-13)

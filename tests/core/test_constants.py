@@ -38,7 +38,9 @@ def test_ties_survive_round_off(kind):
         )
         found = qk.regret_constants(arms, effect)
         assert [arm.gap == 0 for arm in found.arms] == [False, True, True]
-        assert found.single_copy == approx(0.45 / RUNNING_K_INF, rel=200 * np.finfo(kind).eps)
+        assert found.single_copy == approx(
+            0.45 / RUNNING_K_INF, rel=200 * float(np.finfo(kind).eps)
+        )
 
 
 def test_a_tiny_gap_is_no_tie():

@@ -49,6 +49,7 @@ def test_every_form_of_an_observable(effect):
         ([[0.5, 0.5001], [0.5001, 0.5]], "is not positive.* -0.0001; nearest_state"),
         ([[0.5, 0], [0, 0.4999]], "has trace.* 0.9999,"),
         (np.zeros((2, 2)), "has trace.* 0,"),
+        (-MIXED, "has trace.* -1,"),
         ([1, 1], "has trace.* 2,"),
         ([[1e200, 0], [0, 1e200]], "has trace.* 2e\\+200"),
         ([[np.nan, 0], [0, 1]], "is not finite.* nan"),
