@@ -4,10 +4,11 @@ from quantumkinf.certify.constants import CertifiedArm, CertifiedConstants, regr
 from quantumkinf.certify.divergences import measured_relative_entropy, relative_entropy
 from quantumkinf.certify.enclosure import Enclosure
 from quantumkinf.certify.halfspace import d_inf, k_inf
-from quantumkinf.certify.reading import MAX_DIMENSION
+from quantumkinf.certify.reading import MAX_DIMENSION, MAX_ENTRIES
 
 __all__ = [
     "MAX_DIMENSION",
+    "MAX_ENTRIES",
     "CertifiedArm",
     "CertifiedConstants",
     "Enclosure",

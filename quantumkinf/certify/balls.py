@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from flint import acb, acb_mat, arb, ctx
 
+from quantumkinf.arrays import Array
+
 #: The working precision. It affects how narrow an enclosure is, never whether it holds.
 BITS = 256
 _MAX_POLISHES = 8
@@ -21,7 +23,7 @@ class Spectrum(NamedTuple):
     By Weyl's inequalities, the eigenvalues of A can be paired with balls that contain them.
     """
 
-    values: list[arb]  #: roughly ascending
+    values: list[arb]
     basis: acb_mat  #: contains an exactly unitary Q
 
 
@@ -50,8 +52,13 @@ def dot(left: Sequence[arb], right: Sequence[arb]) -> arb:
 
 def norm_bound(matrix: acb_mat) -> arb:
     """A number no less than the Frobenius norm, and so the operator norm."""
-    moduli = [entry.abs_upper() for entry in matrix.entries()]
-    return dot(moduli, moduli).sqrt().upper()
+    row = acb_mat([matrix.entries()])
+    return (row * adjoint(row))[0, 0].abs_upper().sqrt().upper()
+
+
+def rounded(matrix: acb_mat) -> Array:
+    """The midpoints as floats, for guesses."""
+    return np.array(matrix.tolist(), dtype=complex)
 
 
 def unitary_near(guess: acb_mat) -> acb_mat:
@@ -68,21 +75,27 @@ def unitary_near(guess: acb_mat) -> acb_mat:
     return guess + acb_mat(size, size, [acb(error, error)] * size**2)
 
 
-def diagonalise(matrix: acb_mat) -> Spectrum:
-    """Enclose the spectrum of the Hermitian matrix in `matrix`; eigenvalues may repeat."""
-    basis = unitary_near(_rough_eigenvectors(matrix))
+def diagonalise(matrix: acb_mat, basis: acb_mat | None = None) -> Spectrum:
+    """Enclose the spectrum of the Hermitian matrix in `matrix`; eigenvalues may repeat.
+
+    A `basis`, if given, must contain a unitary matrix. A poor one only makes the balls wide.
+    """
+    if basis is None:
+        basis = unitary_near(_rough_eigenvectors(matrix))
     rotated = in_basis(matrix, basis)
     centres = [entry.mid() for entry in diagonal(rotated)]
     error = arb(0, norm_bound(rotated - diagonal_matrix(centres)))
     return Spectrum([centre + error for centre in centres], basis)
 
 
-def largest(values: Sequence[arb]) -> arb:
-    """A ball that contains the maximum."""
-    result = values[0]
-    for value in values[1:]:
-        result = result.max(value)
-    return result
+def top_eigenvalue_above(matrix: acb_mat) -> arb:
+    """A bound c + ‖R‖ on the largest eigenvalue of a Hermitian M = c − LL† + R, for any c and L."""
+    guess = rounded(matrix)
+    if not np.isfinite(guess).all():
+        return arb.pos_inf()
+    values, vectors = np.linalg.eigh(guess)
+    top, factor = arb(values[-1]), acb_mat((vectors * np.sqrt(values[-1] - values)).tolist())
+    return top + norm_bound(matrix - top + factor * adjoint(factor))
 
 
 def entropy(law: Sequence[arb]) -> arb:

@@ -1,18 +1,20 @@
 """Enclosures of the regret constants Σ gap/K_inf and Σ gap/D_inf."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from flint import ctx
 
-from quantumkinf import witness
 from quantumkinf.certify.balls import BITS
-from quantumkinf.certify.enclosure import Enclosure, on_edge, with_notes
-from quantumkinf.certify.halfspace import d_inf_bounds, excess_over, k_inf_bounds
+from quantumkinf.certify.enclosure import Annotated, Enclosure
+from quantumkinf.certify.entries import unrounded
+from quantumkinf.certify.halfspace import d_inf_bounds, excess_over, k_inf_bounds, usual_regime
 from quantumkinf.certify.intervals import UNKNOWN, ZERO, Interval
-from quantumkinf.certify.reading import checked_arms, exact_effect, exact_state
-from quantumkinf.inputs import as_observable
-from quantumkinf.results import Result
+from quantumkinf.certify.reading import check_work, exact_observable, exact_state, size_of
+from quantumkinf.errors import InputError
+from quantumkinf.inputs import as_arms
 from quantumkinf.spectrum import spectral_laws
 
 _NEAR_TIE = (
@@ -38,14 +40,13 @@ class CertifiedArm:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CertifiedConstants(Result):
+class CertifiedConstants(Annotated):
     """Proved bounds on both regret constants, with a row for each arm."""
 
     single_copy: Enclosure
     memory_floor: Enclosure
     best_mean: Enclosure
     arms: tuple[CertifiedArm, ...]
-    notes: tuple[str, ...]  #: which matrices this is about, if not those given; why it is wide
 
     def heading(self) -> str:
         return (
@@ -59,9 +60,6 @@ class CertifiedConstants(Result):
             for column in ("mean", "gap", "k_inf", "d_inf")
         }
 
-    def __repr__(self) -> str:
-        return with_notes(super().__repr__(), self.notes)
-
 
 @ctx.workprec(BITS)
 def regret_constants(arms: Any, effect: Any) -> CertifiedConstants:
@@ -70,36 +68,47 @@ def regret_constants(arms: Any, effect: Any) -> CertifiedConstants:
     `arms` is a sequence of states, or a mapping from names to states. The means are exact, so
     the best arm and ties are decided, not estimated.
     """
-    given, checked = checked_arms(arms)
-    checked_effect = as_observable(effect, "effect", checked.dimension)
-    rounded = spectral_laws(checked, checked_effect)
-    rounded_values = witness.k_inf(checked, checked_effect, rounded.best_mean).value
+    given = _by_label(arms)
+    checked = as_arms(given)
+    bandit = spectral_laws(checked, effect)
+    usual, at_top = usual_regime(checked, effect, bandit.best_mean)
 
-    observable, notes = exact_effect(effect)
-    states = {label: exact_state(arm, f"arms[{label!r}]") for label, arm in given.items()}
-    best_mean = max(state.matrix.mean(observable) for state in states.values())
+    observable, effect_notes = exact_observable(unrounded(effect, "effect"), "effect")
+    names = (f"arms[{label!r}]" for label in given)
+    states = [exact_state(unrounded(a, n), n) for a, n in zip(given.values(), names, strict=True)]
+    best_mean = max(state.mean(observable) for state, _ in states)
     excess = excess_over(observable, best_mean)
 
-    single_copy, memory_floor, rows = ZERO, ZERO, []
-    for index, (label, state) in enumerate(states.items()):
-        notes += state.notes
-        gap = -state.matrix.mean(excess)
-        k_inf, d_inf = k_inf_bounds(state.matrix, excess), d_inf_bounds(state.matrix, excess)
-        if gap and not rounded.gaps[index]:
-            notes += (_NEAR_TIE.format(label=label, gap=float(gap)),)
+    single_copy, memory_floor, rows, notes = ZERO, ZERO, [], list(effect_notes)
+    for index, (label, (state, state_notes)) in enumerate(zip(given, states, strict=True)):
+        notes += state_notes
+        gap = -state.mean(excess)
+        exact = [k_inf_bounds(state, excess), d_inf_bounds(state, excess)]
+        k_inf, d_inf = (interval.across_edge(usual[index], at_top[index]) for interval in exact)
+        if gap and not bandit.gaps[index]:
+            notes.append(_NEAR_TIE.format(label=label, gap=float(gap)))
             single_copy, memory_floor = single_copy + UNKNOWN, memory_floor + UNKNOWN
         elif gap:
-            if on_edge(k_inf, rounded_values[index]):
-                notes += (_NEAR_TOP.format(label=label),)
-                k_inf, d_inf = k_inf.across_edge(), d_inf.across_edge()
+            if [k_inf, d_inf] != exact:
+                notes.append(_NEAR_TOP.format(label=label))
             single_copy += k_inf.dividing(gap)
             memory_floor += d_inf.dividing(gap)
         cells = Interval.exactly(best_mean - gap), Interval.exactly(gap), k_inf, d_inf
         rows.append(CertifiedArm(str(label), *map(Enclosure.of, cells)))
     return CertifiedConstants(
-        Enclosure.of(single_copy),
-        Enclosure.of(memory_floor),
-        Enclosure.of(Interval.exactly(best_mean)),
-        tuple(rows),
-        notes,
+        single_copy=Enclosure.of(single_copy),
+        memory_floor=Enclosure.of(memory_floor),
+        best_mean=Enclosure.of(Interval.exactly(best_mean)),
+        arms=tuple(rows),
+        notes=tuple(notes),
     )
+
+
+def _by_label(arms: Any) -> dict[Any, Any]:
+    """Each arm as it was given, under its name or its place, once the sizes are in bounds."""
+    if isinstance(arms, str) or not np.iterable(arms) or hasattr(arms, "full"):
+        raise InputError("arms must be a sequence of states; write [rho] for a single arm")
+    given = dict(arms if isinstance(arms, Mapping) else enumerate(arms))
+    for label, arm in given.items():
+        check_work((len(given),), size_of(arm, f"arms[{label!r}]")[1], "arms")
+    return given

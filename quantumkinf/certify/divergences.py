@@ -3,46 +3,58 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from flint import arb, ctx
 
 from quantumkinf import umegaki
 from quantumkinf.certify import balls, hints
-from quantumkinf.certify.enclosure import Enclosure, enclosure
+from quantumkinf.certify.enclosure import Enclosure, edge_note
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.certify.intervals import INFINITE, ZERO, Interval
-from quantumkinf.certify.reading import checked_state, exact_state
+from quantumkinf.certify.reading import Index, Notes, Stack, check_work, exact_state, size_of
 from quantumkinf.certify.tangent import mean_log_above
+from quantumkinf.inputs import common_shape
 
 _EDGE = "rho is within round-off of the edge of the support of sigma"
 
+Bounds = Callable[[Hermitian, balls.Spectrum], Interval]
+
 
 def relative_entropy(rho: Any, sigma: Any) -> Enclosure:
-    """Proved bounds on D(ρ‖σ) = Tr ρ (ln ρ − ln σ), in nats, for one pair of states."""
+    """Proved bounds on D(ρ‖σ) = Tr ρ (ln ρ − ln σ), in nats. Stacks `(..., d, d)` broadcast."""
     return _enclose(_umegaki, rho, sigma)
 
 
 def measured_relative_entropy(rho: Any, sigma: Any) -> Enclosure:
-    """Proved bounds on D_M(ρ‖σ), in nats, for one pair of states."""
+    """Proved bounds on D_M(ρ‖σ), in nats. Stacks `(..., d, d)` broadcast."""
     return _enclose(_measured, rho, sigma)
 
 
-def _enclose(
-    bounds: Callable[[Hermitian, balls.Spectrum], Interval], rho: Any, sigma: Any
-) -> Enclosure:
-    checked = checked_state(rho, "rho")
-    rounded = umegaki.between_states(checked, checked_state(sigma, "sigma", checked.dimension))
-    with ctx.workprec(balls.BITS):
-        first, first_notes = exact_state(rho, "rho")
-        second, second_notes = exact_state(sigma, "sigma")
-        if first == second:
-            exact = ZERO
-        elif first.mean(second.kernel):
-            exact = INFINITE
-        else:
-            # ρ never sees the kernel of σ, so filling it in changes neither divergence.
-            filled = second + second.kernel
-            exact = bounds(first, (second if filled == second else filled).spectrum)
-    return enclosure(exact, rounded, first_notes + second_notes, _EDGE)
+@ctx.workprec(balls.BITS)
+def _enclose(bounds: Bounds, rho: Any, sigma: Any) -> Enclosure:
+    rho_shape, dimension = size_of(rho, "rho")
+    shape = common_shape((), rho=rho_shape, sigma=size_of(sigma, "sigma")[0])
+    check_work(shape, dimension, "problems")
+    usual = np.asarray(umegaki.relative_entropy(rho, sigma))  # which checks both arguments
+    firsts, seconds = Stack(rho, "rho", exact_state), Stack(sigma, "sigma", exact_state)
+
+    def prove(index: Index) -> tuple[Interval, Notes]:
+        (first, first_notes), (second, second_notes) = firsts[index], seconds[index]
+        exact = _on_support(bounds, first, second)
+        interval = exact.across_edge(usual[index])
+        edge = () if interval == exact else (edge_note(index, _EDGE, exact),)
+        return interval, first_notes + second_notes + edge
+
+    return Enclosure.of_each(shape, prove)
+
+
+def _on_support(bounds: Bounds, rho: Hermitian, sigma: Hermitian) -> Interval:
+    if rho == sigma:
+        return ZERO
+    if rho.mean(sigma.kernel):
+        return INFINITE
+    # ρ never sees the kernel of σ, so filling it in changes neither divergence.
+    return bounds(rho, (sigma + sigma.kernel).aligned_with(sigma).spectrum)
 
 
 def _umegaki(rho: Hermitian, sigma: balls.Spectrum) -> Interval:

@@ -1,6 +1,6 @@
 """Hermitian matrices with rational entries, about which every question of sign is decided."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from flint import acb, acb_mat, arb, ctx, fmpq, fmpq_mat
@@ -19,6 +19,8 @@ class Hermitian:
 
     real: fmpq_mat
     imag: fmpq_mat
+    #: Tried before the eigenvectors are sought. It contains a unitary matrix.
+    likely_basis: acb_mat | None = field(default=None, compare=False)
 
     @classmethod
     def identity(cls, size: int) -> "Hermitian":
@@ -50,7 +52,11 @@ class Hermitian:
         return Hermitian(self.real * factor, self.imag * factor)
 
     def normalised(self) -> "Hermitian":
-        return self * (1 / sum(self.real[i, i] for i in range(self.size)))
+        return self * (1 / sum((self.real[i, i] for i in range(self.size)), fmpq(0)))
+
+    def aligned_with(self, other: "Hermitian") -> "Hermitian":
+        """The same matrix, spared an eigenproblem if it is a function of `other`."""
+        return replace(self, likely_basis=other.spectrum.basis)
 
     def mean(self, observable: "Hermitian") -> fmpq:
         """The trace of the product."""
@@ -64,9 +70,10 @@ class Hermitian:
     @cached_property
     def spectrum(self) -> Spectrum:
         """Balls so narrow that one contains zero only if its eigenvalue is exactly zero."""
-        for bits in _PRECISIONS:
+        shortcut = [] if self.likely_basis is None else [(BITS, self.likely_basis)]
+        for bits, basis in [*shortcut, *((bits, None) for bits in _PRECISIONS)]:
             with ctx.workprec(bits):
-                spectrum = diagonalise(self.balls())
+                spectrum = diagonalise(self.balls(), basis)
                 zeros = sum(value.contains(0) for value in spectrum.values)
                 sharp = sum(abs(v) > v.rad() * 2**_RESOLUTION for v in spectrum.values)
             if zeros + sharp == self.size and (not zeros or zeros == self._nullity):

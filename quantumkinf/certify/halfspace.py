@@ -3,39 +3,45 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from flint import arb, ctx, fmpq
 
 from quantumkinf import witness
-from quantumkinf.certify import balls, hints
+from quantumkinf.arrays import Array
+from quantumkinf.certify import balls, hints, reading
 from quantumkinf.certify.classical import k_inf_above, k_inf_below
-from quantumkinf.certify.enclosure import Enclosure, enclosure
+from quantumkinf.certify.enclosure import Enclosure, edge_note
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.certify.intervals import INFINITE, ZERO, Interval
-from quantumkinf.certify.reading import (
-    checked_state,
-    exact_effect,
-    exact_state,
-    exact_threshold,
-)
 from quantumkinf.certify.tangent import mean_log_above
-from quantumkinf.inputs import as_observable
+from quantumkinf.conversion import as_numbers
+from quantumkinf.inputs import States, as_observables, as_reals, as_states, common_shape
+from quantumkinf.spectrum import mean_resolution
 
 _EDGE = "threshold is within round-off of the top eigenvalue of effect"
 
 
 def k_inf(rho: Any, effect: Any, threshold: Any) -> Enclosure:
-    """Proved bounds on K_inf(ρ, F, μ), in nats, for one state and one threshold."""
+    """Proved bounds on K_inf(ρ, F, μ), in nats. Stacks and arrays of thresholds broadcast."""
     return _enclose(k_inf_bounds, rho, effect, threshold)
 
 
 def d_inf(rho: Any, effect: Any, threshold: Any) -> Enclosure:
-    """Proved bounds on the least D(ρ‖σ) over states with Tr σF ≥ μ, in nats."""
+    """Proved bounds on the least D(ρ‖σ) over states with Tr σF ≥ μ. Broadcasts like `k_inf`."""
     return _enclose(d_inf_bounds, rho, effect, threshold)
 
 
 def excess_over(effect: Hermitian, threshold: fmpq) -> Hermitian:
     """A = F − μ, so that the half-space is Tr σA ≥ 0."""
-    return effect - Hermitian.identity(effect.size) * threshold
+    return (effect - Hermitian.identity(effect.size) * threshold).aligned_with(effect)
+
+
+def usual_regime(states: States, effect: Any, threshold: Any) -> list[Array]:
+    """By the rounding rule: K_inf, and whether the threshold is at the top of the spectrum."""
+    observable = as_observables(effect, "effect", states.dimension)
+    room = observable.eigenvalues[..., -1] - as_reals(threshold, "threshold")[0]
+    at_top = abs(room) <= mean_resolution(states.tolerance, observable)
+    return list(np.broadcast_arrays(witness.k_inf(states, observable, threshold).value, at_top))
 
 
 def k_inf_bounds(rho: Hermitian, excess: Hermitian) -> Interval:
@@ -59,7 +65,7 @@ def d_inf_bounds(rho: Hermitian, excess: Hermitian) -> Interval:
 
     law = balls.diagonal(balls.in_basis(rho.balls(), frame))
     coarse = Interval.between(k_inf_below(law, values), best_in_basis(law, values))
-    room = balls.largest(values).upper()
+    room = max(a.upper() for a in values)
     sigma = hints.optimiser(rho, frame, [1 - a / room for a in values], unit_trace=True)
     if sigma is None:
         return coarse
@@ -80,15 +86,26 @@ def _plain_value(rho: Hermitian, excess: Hermitian) -> Interval | None:
     return None if any(a > 0 for a in excess.spectrum.values) else INFINITE
 
 
+@ctx.workprec(balls.BITS)
 def _enclose(
     bounds: Callable[[Hermitian, Hermitian], Interval], rho: Any, effect: Any, threshold: Any
 ) -> Enclosure:
-    checked = checked_state(rho, "rho")
-    checked_effect = as_observable(effect, "effect", checked.dimension)
-    level = exact_threshold(threshold)
-    rounded = witness.k_inf(checked, checked_effect, threshold).value
-    with ctx.workprec(balls.BITS):
-        state, state_notes = exact_state(rho, "rho")
-        observable, effect_notes = exact_effect(effect)
+    rho_shape, dimension = reading.size_of(rho, "rho")
+    effect_shape = as_numbers(effect, "effect")[0].shape[:-2]
+    threshold_shape = as_reals(threshold, "threshold")[0].shape
+    shape = common_shape((), rho=rho_shape, effect=effect_shape, threshold=threshold_shape)
+    reading.check_work(shape, dimension, "problems")
+    usual, at_top = usual_regime(as_states(rho, "rho"), effect, threshold)
+    states = reading.Stack(rho, "rho", reading.exact_state)
+    effects = reading.Stack(effect, "effect", reading.exact_observable)
+    thresholds = reading.Stack(threshold, "threshold", reading.exact_real, item_axes=0)
+
+    def prove(index: reading.Index) -> tuple[Interval, reading.Notes]:
+        (state, state_notes), (observable, effect_notes) = states[index], effects[index]
+        level, threshold_notes = thresholds[index]
         exact = bounds(state, excess_over(observable, level))
-    return enclosure(exact, rounded, state_notes + effect_notes, _EDGE)
+        interval = exact.across_edge(usual[index], at_top[index])
+        edge = () if interval == exact else (edge_note(index, _EDGE, exact),)
+        return interval, state_notes + effect_notes + threshold_notes + edge
+
+    return Enclosure.of_each(shape, prove)

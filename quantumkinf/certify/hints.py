@@ -7,7 +7,7 @@ import numpy as np
 from flint import acb_mat, arb
 
 from quantumkinf import newton
-from quantumkinf.certify.balls import adjoint, unitary_near
+from quantumkinf.certify.balls import adjoint, rounded, unitary_near
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.errors import ConvergenceError
 
@@ -33,7 +33,7 @@ def optimiser(
     """
     values, basis = rho.spectrum
     spectrum = np.array([float(value) if value > 0 else 0.0 for value in values])
-    overlaps = np.array((adjoint(frame) * basis).tolist(), dtype=complex)
+    overlaps = rounded(adjoint(frame) * basis)
     costs = np.array([float(weight) if weight > 0 else 0.0 for weight in weights])
     problem = newton.Problem(
         (overlaps * np.sqrt(spectrum))[None], spectrum[None], costs[None], unit_trace

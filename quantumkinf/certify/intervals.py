@@ -11,6 +11,7 @@ from flint import arb, fmpq
 #: Digits past these depend on how a user's decimals were rounded to binary.
 _MOST_DIGITS = 15
 _FLOAT_DIGITS = 17
+_LARGEST = Fraction(sys.float_info.max)
 
 #: The only floats used as ends are infinite, so arithmetic on ends is exact.
 End = Fraction | float
@@ -48,9 +49,17 @@ class Interval:
         top = _fraction(numerator)
         return Interval(_quotient(top, self.upper), _quotient(top, self.lower))
 
-    def across_edge(self) -> "Interval":
-        """Widened to hold the other side of a jump between a finite value and infinity."""
-        return UNKNOWN if self.lower == inf else Interval(self.lower, inf)
+    def across_edge(self, usual: float, at_top: bool = False) -> "Interval":
+        """Widened if round-off in the input decides on which side of a jump the value lies.
+
+        `usual` is the value under the rounding rule. It is not trusted: it can only widen. With a
+        threshold `at_top` of the spectrum, zero is a side of the jump too.
+        """
+        if self.lower == inf:
+            return self if usual == inf else UNKNOWN
+        if usual == inf:
+            return Interval(self.lower, inf)
+        return UNKNOWN if at_top and usual == 0 < self.upper else self
 
     def floats(self) -> tuple[float, float]:
         """The ends, rounded outwards."""
@@ -95,7 +104,7 @@ def _quotient(top: Fraction, bottom: End) -> End:
 def _round_down(end: End) -> float:
     if isinstance(end, float):
         return end
-    nearest = float(min(max(end, -sys.float_info.max), sys.float_info.max))
+    nearest = float(min(max(end, -_LARGEST), _LARGEST))
     return nearest if nearest <= end else nextafter(nearest, -inf)
 
 

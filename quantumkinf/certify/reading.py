@@ -1,117 +1,98 @@
 """From a user's arguments to the exact matrices that the enclosures are about."""
 
-from collections.abc import Mapping
-from numbers import Number, Rational
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from math import prod
+from typing import Any, Generic, TypeVar
 
 import numpy as np
-from flint import fmpq, fmpq_mat
+from flint import fmpq
 
 from quantumkinf.arrays import Array
+from quantumkinf.certify.entries import exact_number, exact_parts, unrounded
 from quantumkinf.certify.exact import Hermitian
-from quantumkinf.conversion import as_matrices, as_numbers
-from quantumkinf.errors import InputError
-from quantumkinf.inputs import Observable, States, as_arms, as_reals, as_state
+from quantumkinf.conversion import as_matrices
+from quantumkinf.errors import LimitError
 
 #: Seven qubits.
 MAX_DIMENSION = 128
+#: Problems (or arms) in one call, times d²: 131,072 of one qubit, or 32 of seven.
+MAX_ENTRIES = 2**19
+
+Exact = TypeVar("Exact")
+Index = tuple[int, ...]
+#: How what was read differs from what was given, beyond division by the trace.
+Notes = tuple[str, ...]
 
 
-class ExactState(NamedTuple):
-    """A matrix that is exactly positive and of trace one."""
+class Stack(Generic[Exact]):
+    """A checked argument, read exactly as its problems come up."""
 
-    matrix: Hermitian
-    notes: tuple[str, ...]  #: how it differs from what was given, beyond division by the trace
+    def __init__(
+        self,
+        given: Any,
+        name: str,
+        read: Callable[[Any, str], tuple[Exact, Notes]],
+        item_axes: int = 2,
+    ) -> None:
+        self._entries, self._name, self._read = unrounded(given, name), name, read
+        self._shape = self._entries.shape[: max(self._entries.ndim - item_axes, 0)]
+        # Keeping the last item is enough for one state, or one effect, to be diagonalised once.
+        self._last: dict[Index, tuple[Exact, Notes]] = {}
+
+    def __getitem__(self, problem: Index) -> tuple[Exact, Notes]:
+        """The item that broadcasts to this place in the stack of problems."""
+        places = problem[len(problem) - len(self._shape) :]
+        own = tuple(place % size for place, size in zip(places, self._shape, strict=True))
+        if own not in self._last:
+            name = f"{self._name}{list(own) or ''}"
+            self._last = {own: self._read(self._entries[own], name)}
+        return self._last[own]
 
 
-def checked_state(given: Any, name: str, dimension: int | None = None) -> States:
-    """The checks of every other function, after the lower limit that holds here."""
-    as_matrices(_plain(given), name, MAX_DIMENSION)
-    return as_state(given, name, dimension)
+def size_of(given: Any, name: str) -> tuple[Index, int]:
+    """The shape of a stack of matrices or kets, and their dimension, which must be in bounds."""
+    shape = as_matrices(given, name, MAX_DIMENSION)[0].shape
+    return shape[:-2], shape[-1]
 
 
-def checked_arms(arms: Any) -> tuple[dict[Any, Any], States]:
-    """Each arm as it was given, under its name or its place; and the checked stack."""
-    if isinstance(arms, States):
-        arms = arms.matrices if arms.shape else arms
-    if isinstance(arms, str | States) or not np.iterable(arms) or hasattr(arms, "full"):
-        return {}, as_arms(arms)  # which says why these are not arms
-    given = dict(arms if isinstance(arms, Mapping) else enumerate(arms))
-    for label, arm in given.items():
-        as_matrices(_plain(arm), f"arms[{label!r}]", MAX_DIMENSION)
-    return given, as_arms(given)
+def check_work(shape: Index, dimension: int, what: str) -> None:
+    if prod(shape) * dimension**2 > MAX_ENTRIES:
+        raise LimitError(
+            f"there are {prod(shape):,} {what} to certify; at dimension {dimension} "
+            f"the limit is {MAX_ENTRIES // dimension**2:,}"
+        )
 
 
-def exact_state(given: Any, name: str) -> ExactState:
-    """The state that a checked matrix or ket stands for."""
-    real, imag = _exact_parts(given, name)
-    if real.ncols() < real.nrows():
-        return ExactState(Hermitian.outer(real, imag).normalised(), ())
-    matrix, notes = _hermitian_part(real, imag, name)
+def exact_state(entries: Array, name: str) -> tuple[Hermitian, Notes]:
+    """The matrix, exactly positive and of trace one, that a checked matrix or ket stands for."""
+    if entries.size == len(entries) > 1:
+        return Hermitian.outer(*exact_parts(np.reshape(entries, (-1, 1)), name)).normalised(), ()
+    matrix, notes = exact_observable(np.atleast_2d(entries), name)
     matrix = matrix.normalised()
     deficits = [value.abs_upper() for value in matrix.spectrum.values if value < 0]
     if not deficits:
-        return ExactState(matrix, notes)
+        return matrix, notes
     mantissa, exponent = map(int, max(deficits).man_exp())
     power = mantissa.bit_length() + exponent
     # Lifting the range alone keeps exact zeros, on which finiteness may depend.
     support = Hermitian.identity(matrix.size) - matrix.kernel
     note = (
-        f"{name} has the eigenvalue {-float(max(deficits)):.2g}, so 2^{power} is added to each "
-        f"nonzero eigenvalue{' of its Hermitian part' if notes else ''}."
+        f"{name} has the eigenvalue -{max(deficits).str(2, radius=False)}, so 2^{power} is added "
+        f"to each nonzero eigenvalue{' of its Hermitian part' if notes else ''}."
     )
-    return ExactState((matrix + support * fmpq(2) ** power).normalised(), (note,))
+    return (matrix + support * fmpq(2) ** power).normalised().aligned_with(matrix), (note,)
 
 
-def exact_effect(given: Any) -> tuple[Hermitian, tuple[str, ...]]:
-    """The observable that a checked matrix stands for, and a note if they differ."""
-    return _hermitian_part(*_exact_parts(given, "effect"), "effect")
-
-
-def exact_threshold(given: Any) -> fmpq:
-    if shape := as_reals(given, "threshold")[0].shape:
-        raise InputError(f"threshold must be one number, not an array of shape {shape}")
-    return _exact_parts(given, "threshold")[0][0, 0]
-
-
-def _plain(given: Any) -> Any:
-    """The matrix inside an argument that was checked before."""
-    if isinstance(given, States):
-        return given.matrices
-    return given.matrix if isinstance(given, Observable) else given
-
-
-def _hermitian_part(real: fmpq_mat, imag: fmpq_mat, name: str) -> tuple[Hermitian, tuple[str, ...]]:
+def exact_observable(entries: Array, name: str) -> tuple[Hermitian, Notes]:
+    """The Hermitian matrix that a checked one stands for."""
+    real, imag = exact_parts(entries, name)
     matrix = Hermitian.part_of(real, imag)
     if matrix == Hermitian(real, imag):
         return matrix, ()
     return matrix, (f"{name} is not exactly Hermitian, so its Hermitian part is taken.",)
 
 
-def _exact_parts(given: Any, name: str) -> tuple[fmpq_mat, fmpq_mat]:
-    """The real and imaginary parts of a matrix, or of a ket or a number as one column."""
-    entries = _unrounded(_plain(given), name)
-    rows = len(entries) if entries.ndim else 1
-    real, imag = zip(*(_exact_entry(entry, name) for entry in entries.flat), strict=True)
-    return fmpq_mat(rows, len(real) // rows, real), fmpq_mat(rows, len(imag) // rows, imag)
-
-
-def _unrounded(given: Any, name: str) -> Array:
-    """The entries in their own types, as fractions and long integers would not survive float64."""
-    if isinstance(given, list | tuple | Number) or hasattr(given, "tolist"):
-        return np.array(given, dtype=object)
-    return as_numbers(given, name)[0]
-
-
-def _exact_entry(entry: Any, name: str) -> tuple[fmpq, fmpq]:
-    if isinstance(entry, np.ndarray | np.generic):
-        entry = entry.item()
-    if isinstance(entry, Rational):
-        return fmpq(int(entry.numerator), int(entry.denominator)), fmpq(0)
-    try:
-        return fmpq(*entry.real.as_integer_ratio()), fmpq(*entry.imag.as_integer_ratio())
-    except AttributeError:
-        raise InputError(
-            f"{name} holds {str(entry)[:60]}, which cannot be read exactly; "
-            "give floats, complex numbers, integers, fractions or decimals"
-        ) from None
+def exact_real(entry: Any, name: str) -> tuple[fmpq, Notes]:
+    """The real number that a checked one stands for."""
+    real, imag = exact_number(entry, name)
+    return real, (f"{name} is not exactly real, so its real part is taken.",) if imag else ()

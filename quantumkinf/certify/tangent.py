@@ -18,8 +18,9 @@ def mean_log_above(rho: acb_mat, point: Hint, weights: Sequence[arb]) -> arb:
         return arb.pos_inf()
     whitening = balls.adjoint(point.basis) * balls.diagonal_matrix([w.rsqrt() for w in weights])
     slope = balls.in_basis(_log_derivative(point.eigenvalues, rho), whitening)
-    steepest = balls.largest(balls.diagonalise(slope).values)
-    return balls.dot(balls.diagonal(rho), [y.log() for y in point.eigenvalues]) + steepest.log()
+    # Near the optimum the largest eigenvalue is 1; taking that out keeps the digits of the rest.
+    width = balls.top_eigenvalue_above(slope - 1).log1p()
+    return balls.dot(balls.diagonal(rho), [y.log() for y in point.eigenvalues]) + width
 
 
 def _log_derivative(eigenvalues: Sequence[arb], direction: acb_mat) -> acb_mat:

@@ -1,0 +1,154 @@
+"""Which matrices an enclosure is about; stacks; jumps; refusals."""
+
+import json
+from decimal import Decimal
+from fractions import Fraction
+from math import inf
+
+import numpy as np
+import pytest
+
+import quantumkinf as qk
+from quantumkinf import certify
+from tests.certify.oracle import holds, mp, random_matrix
+
+RHO, UP, MIXED = np.array([[0.5, 0.45], [0.45, 0.5]]), np.diag([1.0, 0]), np.eye(2) / 2
+PAIRS = certify.relative_entropy, certify.measured_relative_entropy
+HALF_SPACES = certify.k_inf, certify.d_inf
+
+
+def coin(threshold):
+    """KL(1/2 ‖ threshold)."""
+    return -mp.log(4 * threshold * (1 - threshold)) / 2
+
+
+@pytest.mark.parametrize("prove", HALF_SPACES)
+@pytest.mark.parametrize("number", [Fraction, Decimal])
+def test_exact_numbers_never_pass_through_floats(prove, number):
+    half, text = number("0.5"), "0.999999999999"
+    found = prove([[half, 0], [0, half]], UP, number(text))
+    assert holds(found, coin(mp.mpf(text)))
+    assert not holds(found, coin(mp.mpf(float(text))))
+
+
+def test_long_integers_and_single_precision_are_exact():
+    found = certify.k_inf(MIXED, [[2**60 + 1, 0], [0, 1]], 2**60 - 2**20)
+    assert holds(found, coin(1 - mp.mpf(2**20 + 1) / 2**60))
+    single = np.float32(0.95)
+    assert holds(certify.k_inf(RHO.astype("f"), UP, single), coin(mp.mpf(float(single))))
+
+
+def test_sympy_gives_complex_rationals():
+    sympy = pytest.importorskip("sympy")
+    half, part = sympy.Rational(1, 2), sympy.Rational(2, 5) * sympy.I
+    rho = sympy.Matrix([[half, -part], [part, half]])
+    assert holds(certify.relative_entropy(rho, rho.T), mp.log(9) * 4 / 5)
+    with pytest.raises(qk.InputError, match=r"rho holds sqrt\(2\)/2, which cannot be read exactly"):
+        certify.k_inf([sympy.sqrt(half)] * 2, UP, 0.9)
+
+
+def test_library_objects():
+    qutip, info = pytest.importorskip("qutip"), pytest.importorskip("qiskit.quantum_info")
+    ket = np.array([0.6, 0.8j])
+    wanted = certify.d_inf(ket, UP, 0.9).interval
+    for given in ket[:, None], qutip.Qobj(ket), qutip.Qobj(ket).dag(), info.Statevector(ket):
+        assert certify.d_inf(given, qutip.Qobj(UP), 0.9).interval == wanted
+    assert (
+        list(certify.d_inf([qutip.Qobj(ket)] * 2, info.Operator(UP), 0.9).interval) == [wanted] * 2
+    )
+
+
+def test_a_ket_is_exactly_pure():
+    for prove in PAIRS:
+        found = prove([0.6, 0.8j], MIXED)
+        assert holds(found, mp.log(2)) and found.notes == ()
+        assert prove([0.6, 0.8j], [0.6j, -0.8]).upper == 0
+        assert prove([1, 0], [0.6, 0.8j]).lower == inf
+
+
+def test_a_negative_eigenvalue_is_lifted_as_the_note_says():
+    found = certify.relative_entropy(np.diag([1, -3e-13, 0]), np.diag([0.5, 0.5, 0]))
+    assert found.notes == (
+        "rho has the eigenvalue -3.0e-13, so 2^-41 is added to each nonzero eigenvalue.",
+    )
+    lift = mp.mpf(2) ** -41
+    p = (mp.mpf(-3e-13) / (1 + mp.mpf(-3e-13)) + lift) / (1 + 2 * lift)
+    assert holds(found, p * mp.log(2 * p) + (1 - p) * mp.log(2 - 2 * p))
+    assert found.notes[0] in repr(found) and found.notes[0] in found._repr_html_()
+
+
+def test_hermitian_and_real_parts_are_noted():
+    skew = np.array([[0, 1e-15], [-1e-15, 0]])
+    found = certify.k_inf(MIXED + skew, UP + skew, 0.75 + 1e-17j)
+    assert [note.split()[0] for note in found.notes] == ["rho", "effect", "threshold"]
+    assert holds(found, coin(mp.mpf(0.75)))
+
+
+def test_a_coherent_state_with_eigenvalues_past_the_working_precision():
+    ket = np.cumprod([1, *(0.01 / np.sqrt(np.arange(1, 14)))])
+    ket /= np.linalg.norm(ket)
+    found = certify.relative_entropy(np.outer(ket, ket), np.eye(14) / 14)
+    assert abs(found.lower - np.log(14)) < 1e-13 and found.upper - found.lower < 1e-15
+
+
+@pytest.mark.parametrize("prove", PAIRS)
+def test_the_edge_of_a_support(prove):
+    leak = prove(np.diag([1, 1e-17]), UP)
+    assert (leak.lower, leak.upper) == (0, inf) and "the input gives inf" in leak.notes[0]
+    tiny = prove(MIXED, np.diag([1, 1e-17]))
+    assert 18 < tiny.lower < tiny.upper == inf and "the input gives 18.878" in tiny.notes[0]
+    assert holds(prove(MIXED, np.diag([1, 1e-13])), coin(1 / (1 + mp.mpf(1e-13))))
+
+
+@pytest.mark.parametrize("prove", HALF_SPACES)
+def test_the_top_of_the_spectrum(prove):
+    exact = prove([MIXED, UP], UP, [[1], [2]])
+    assert exact.digits.tolist() == [["inf", "0"], ["inf", "inf"]] and exact.notes == ()
+    below = prove(MIXED, UP, [0.9, 1 - 2**-53])
+    assert 17 < below.lower[1] < below.upper[1] == inf
+    assert below.notes[0].startswith("In problem [1], threshold is within round-off")
+    # Round-off has split the top level, and read exactly the value is of order one.
+    split = prove(MIXED, np.diag([1 + 2**-52, 1 - 2**-51]), 1)
+    assert (split.lower, split.upper) == (0, inf) and "the input gives 0.0588" in split.notes[0]
+
+
+def test_stacks_broadcast_and_name_their_items():
+    rng = np.random.default_rng(0)
+    states = np.array([[random_matrix(rng, 2, kind)] for kind in ("generic", "pure")])
+    others = np.array([random_matrix(rng, 2, "generic") for _ in range(3)])
+    levels = np.linalg.eigvalsh(others)[:, -1] - 1e-3
+    for prove in *PAIRS, *HALF_SPACES:
+        rest = [others] if prove in PAIRS else [others, levels]
+        found = prove(states, *rest)
+        assert found.lower.shape == found.digits.shape == (2, 3)
+        for i, j in np.ndindex(2, 3):
+            alone = prove(states[i, 0], *(part[j] for part in rest))
+            assert (found.lower[i, j], found.upper[i, j]) == (alone.lower, alone.upper)
+        assert len(set(found.notes)) == len(found.notes)
+        assert any(note.startswith("rho[1, 0] ") for note in found.notes)
+        assert json.loads(found.to_json())["interval"] == found.interval.tolist()
+    kets = certify.relative_entropy(np.eye(2)[:, :, None], MIXED)
+    assert kets.digits.tolist() == ["0.693147180559945"] * 2
+
+
+def test_dimension_one():
+    assert certify.relative_entropy([1], [[1.0]]).digits == "0"
+    assert certify.d_inf([[1]], [[2]], [1, 2, 3]).digits.tolist() == ["0", "0", "inf"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[0.5, 0.4], [0, 0.5]], UP, 0.9), "rho is not Hermitian"),
+        (([[0.5, 0.5001], [0.5001, 0.5]], UP, 0.9), "nearest_state"),
+        ((RHO, np.eye(3), 0.9), "effect has dimension 3"),
+        ((RHO, [1, 0], 0.9), "effect has shape"),
+        ((RHO, UP, np.nan), "threshold is not finite"),
+        (([RHO] * 2, UP, [0.9] * 3), "do not broadcast"),
+        ((np.eye(129)[0], np.eye(129), 0.9), "rho has dimension 129; the limit is 128"),
+        ((RHO, UP, np.zeros(2**17 + 1)), "at dimension 2 the limit is 131,072"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(qk.InputError, match=message):
+        certify.d_inf(*arguments)
