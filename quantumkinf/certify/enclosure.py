@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from quantumkinf.arrays import Number, shaped
-from quantumkinf.certify.intervals import Interval, common_digits, interval_text
+from quantumkinf.certify.intervals import Interval, interval_text
 from quantumkinf.certify.reading import Index, Notes
 from quantumkinf.results import Result
 
@@ -76,4 +76,4 @@ def edge_note(index: Index, cause: str, exact: Interval) -> str:
 def _fields(interval: Interval) -> tuple[float, float, str, str]:
     lower, upper = interval.floats()
     text = interval_text(lower, upper)
-    return lower, upper, common_digits(lower, upper) or text, text
+    return lower, upper, interval.digits() or text, text

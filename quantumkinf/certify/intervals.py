@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from math import inf, isinf, nextafter
 
@@ -65,6 +65,16 @@ class Interval:
         """The ends, rounded outwards."""
         return _round_down(self.lower), 0.0 - _round_down(-self.upper)
 
+    def digits(self) -> str | None:
+        """The longest rounding on which both ends, and so all numbers between them, agree."""
+        if isinstance(self.lower, float) or isinstance(self.upper, float):
+            return "inf" if self.lower == inf else None
+        for count in range(_MOST_DIGITS, 0, -1):
+            low, high = (_decimal(end, count, ROUND_HALF_EVEN) for end in (self.lower, self.upper))
+            if low == high:
+                return f"{low:g}"
+        return None
+
 
 ZERO = Interval(Fraction(0), Fraction(0))
 INFINITE = Interval(inf, inf)
@@ -73,18 +83,7 @@ UNKNOWN = Interval(Fraction(0), inf)
 
 def interval_text(lower: float, upper: float) -> str:
     """Decimal ends that are themselves rounded outwards."""
-    return f"[{_decimal(lower, ROUND_FLOOR)}, {_decimal(upper, ROUND_CEILING)}]"
-
-
-def common_digits(lower: float, upper: float) -> str | None:
-    """The longest rounding on which both ends, and so all numbers between them, agree."""
-    if lower == upper and (lower == 0 or isinf(lower)):
-        return f"{lower:g}"
-    for count in range(_MOST_DIGITS, 0, -1):
-        low, high = (f"{end:#.{count}g}" for end in (lower, upper))
-        if low == high:
-            return low.replace(".e", "e").removesuffix(".")
-    return None
+    return f"[{_text(lower, ROUND_FLOOR)}, {_text(upper, ROUND_CEILING)}]"
 
 
 def _fraction(value: fmpq) -> Fraction:
@@ -108,7 +107,9 @@ def _round_down(end: End) -> float:
     return nearest if nearest <= end else nextafter(nearest, -inf)
 
 
-def _decimal(end: float, rounding: str) -> str:
-    if isinf(end):
-        return str(end)
-    return f"{Context(_FLOAT_DIGITS, rounding).plus(Decimal(end)):g}"
+def _decimal(end: End, digits: int, rounding: str) -> Decimal:
+    return Context(digits, rounding).divide(*end.as_integer_ratio())
+
+
+def _text(end: float, rounding: str) -> str:
+    return str(end) if isinf(end) else f"{_decimal(end, _FLOAT_DIGITS, rounding):g}"
