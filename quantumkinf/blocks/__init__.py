@@ -1,5 +1,6 @@
 """Measurements on several copies at once: worst cases, max-min searches and their bounds."""
 
+from quantumkinf.blocks.chain import Chain, block_chain
 from quantumkinf.blocks.envelope import BlockEnvelope, block_envelope
 from quantumkinf.blocks.orbits import Orbit, orbit
 from quantumkinf.blocks.search import MaxMin, max_min_search
@@ -7,9 +8,11 @@ from quantumkinf.blocks.worst import WorstCase, worst_case
 
 __all__ = [
     "BlockEnvelope",
+    "Chain",
     "MaxMin",
     "Orbit",
     "WorstCase",
+    "block_chain",
     "block_envelope",
     "max_min_search",
     "orbit",

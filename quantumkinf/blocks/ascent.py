@@ -29,7 +29,7 @@ class Ascent(NamedTuple):
 
 
 class Pool:
-    """Divergences from one block state to several others. Each is given as A, with AA† the state."""
+    """Divergences from one block state to several others, each given as A for the state AA†."""
 
     def __init__(self, reference: Array, others: Array) -> None:
         self.factors = np.concatenate([reference[None], others])

@@ -69,6 +69,15 @@ class Boundary:
         return factor, pull_back
 
 
+def qubit_frame(setting: Setting) -> Array:
+    """A qubit's Pauli matrices X, Y and Z, turned so that F is along Z and ρ leans towards X."""
+    bottom, top = setting.effect.eigenvectors.T
+    bottom = bottom * np.exp(1j * np.angle(bottom.conj() @ setting.rho.matrices @ top))
+    raising = np.outer(top, bottom.conj())
+    across, normal = raising + dagger(raising), 1j * (dagger(raising) - raising)
+    return np.array([across, normal, -1j * across @ normal])
+
+
 def chord(setting: Setting, coherences: Array) -> Array:
     """Factors of the qubit states of mean μ in the plane of ρ and F, by coherence from −1 to 1.
 

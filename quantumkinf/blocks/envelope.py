@@ -52,6 +52,11 @@ class BlockEnvelope(Result):
     def __float__(self) -> float:
         return self.value
 
+    @property
+    def standing(self) -> str:
+        """How far the value can be trusted as the minimum, in words."""
+        return self.status if self.status == "exact" else f"upper bound; {self.status}"
+
     def heading(self) -> str:
         return (
             f"K^({self.copies}) in nats per copy, between the bounds K_inf and D_M at the witness"

@@ -16,6 +16,7 @@ from quantumkinf.blocks.laws import block_laws
 from quantumkinf.blocks.tensors import positive_root, tensor_power
 from quantumkinf.inputs import States
 from quantumkinf.measurement import basis_effects
+from quantumkinf.sampling import complex_gaussian
 
 _MAX_ROUNDS = 150
 _STEPS_A_ROUND = 12
@@ -37,8 +38,8 @@ def climb(rho: States, adversary: Adversary, outcomes: int, seed: np.random.Seed
     """Search from a Haar-random measurement."""
     copies = adversary.copies
     reference = tensor_power(rho.factor_in(np.eye(rho.dimension)), copies)
-    noise = np.random.default_rng(seed).standard_normal((outcomes, 2 * len(reference)))
-    isometry = nearest_isometry(noise.view(complex))
+    noise = complex_gaussian(np.random.default_rng(seed), outcomes, len(reference))
+    isometry = nearest_isometry(noise)
     states = adversary.opening()
     weights = np.full(len(states), 1 / len(states))
     damping, gap, best = 1.0, 1.0, None

@@ -35,7 +35,7 @@ def new_game(setting: Setting, copies: int, fixed: Any, alternatives: Any) -> Ga
     """Check the restriction, if there is one, and set up the adversaries."""
     dimension = setting.rho.dimension
     check_dimension(dimension, "rho", MAX_STATE_DIMENSION)
-    zeros = _as_fixed(fixed, dimension)
+    zeros = as_fixed(fixed, dimension)
     if alternatives is not None and len(zeros):
         raise InputError("give either fixed or alternatives, not both")
     unrestricted = _whole_half_space(setting, copies)
@@ -45,12 +45,12 @@ def new_game(setting: Setting, copies: int, fixed: Any, alternatives: Any) -> Ga
             raise InputError(f"alternatives have dimension {states.dimension}, rho {dimension}")
         return Game(setting, copies, "a list", ListAdversary(states, copies), unrestricted)
     if len(zeros):
-        region = slice_region(setting, zeros)
+        region = _slice_region(setting, zeros)
         return Game(setting, copies, "a slice", _roaming(region, copies), unrestricted)
     return Game(setting, copies, "the half-space", unrestricted, unrestricted)
 
 
-def slice_region(setting: Setting, zeros: Array) -> Region:
+def _slice_region(setting: Setting, zeros: Array) -> Region:
     """The states of the half-space in which each of `zeros` has mean zero."""
     region = None if setting.empty else sliced(half_space_region(setting), zeros)
     if region is None:
@@ -76,7 +76,7 @@ def _roaming(region: Region, copies: int, landmarks: Array | None = None) -> Adv
     return ListAdversary(as_arms(region.states(region.centre[None])), copies)
 
 
-def _as_fixed(fixed: Any, dimension: int) -> Array:
+def as_fixed(fixed: Any, dimension: int) -> Array:
     """For each pair (O, v), the observable O − vI, scaled to a norm of at most one."""
     usage = "fixed must be a list of (observable, value) pairs, such as [(Y, 0.0)]"
     if fixed is not None and not isinstance(fixed, Iterable):

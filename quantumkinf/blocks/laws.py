@@ -82,7 +82,8 @@ class Landscape:
 
     def ranking(self, features: Array) -> Array:
         """The values up to a constant, and faster."""
-        return np.log(self.laws(features)) @ -self.law
+        parts = np.array_split(features, 1 + len(features) * len(self.law) // _ENTRIES_AT_ONCE)
+        return np.concatenate([np.log(self.laws(part)) @ -self.law for part in parts])
 
     def derivatives(self, points: Array) -> tuple[Array, Array]:
         """The gradient and the Hessian at each point, along directions that keep the trace."""

@@ -10,6 +10,8 @@ from quantumkinf.limits import check_dimension
 
 #: d^n for a given measurement: eight qubits.
 MAX_BLOCK_DIMENSION = 256
+#: Outcomes of a given measurement: five qubits, each read in a random Pauli basis, have 7776.
+MAX_OUTCOMES = 8192
 #: d for an adversary that roams a half-space or a slice, with d² unknowns.
 MAX_STATE_DIMENSION = 16
 #: Real parameters, D · (2 · outcomes − D), of a measurement that is searched for.

@@ -71,9 +71,10 @@ class Orbit(Result):
         """States close enough together to follow every ripple of an n-copy outcome law."""
         return self.at(_times(8 * copies * np.ptp(self.frequencies)))
 
-    def divergences(self, measurement: Any, copies: int | None = None) -> Array:
-        """The measurement's divergence per copy against each of `states`."""
-        return self._profile(measurement, copies)(self.times)
+    def divergences(self, measurement: Any, copies: int | None = None, times: Any = None) -> Array:
+        """The measurement's divergence per copy at each of `times`: by default, of `states`."""
+        times = self.times if times is None else as_reals(times, "times")[0]
+        return self._profile(measurement, copies)(times.ravel()).reshape(times.shape)
 
     def average(self, measurement: Any, copies: int | None = None) -> float:
         """The β-average of the measurement's divergence per copy, to 1e-9 by adaptive quadrature.

@@ -20,6 +20,7 @@ from quantumkinf.limits import check_entries
 from quantumkinf.measurement import basis_effects
 from quantumkinf.rounding import round_off
 
+DEFAULT_STARTS = 8
 _AGREEMENT = 1e-6
 
 
@@ -30,11 +31,18 @@ class MaxMin(WorstCase):
     measurement: Array
     start_values: Array  #: the worst case per copy with which each start ended
 
-    def heading(self) -> str:
+    @property
+    def standing(self) -> str:
+        """How far the value can be trusted as the maximum, in words."""
+        if self.value == np.inf:
+            return "exact"
         agreeing = np.isclose(self.start_values, self.value, rtol=_AGREEMENT, atol=1e-12).sum()
+        return f"local maximum, reached by {agreeing} of {len(self.start_values)} starts"
+
+    def heading(self) -> str:
         return (
             f"Worst case of the best {self.copies}-copy measurement found, in nats per copy "
-            f"(a local maximum, reached by {agreeing} of {len(self.start_values)} starts)"
+            f"({self.standing})"
         )
 
 
@@ -48,7 +56,7 @@ def max_min_search(
     fixed: Any = None,
     alternatives: Any = None,
     outcomes: int | None = None,
-    starts: int = 8,
+    starts: int = DEFAULT_STARTS,
     workers: int = 1,
 ) -> MaxMin:
     """Search for sup over M, inf over σ, of KL(M(ρ^⊗n) ‖ M(σ^⊗n)) / n, from random measurements.

@@ -1,0 +1,65 @@
+"""What `search` prints and writes."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from quantumkinf.blocks import Chain
+from quantumkinf.results import to_jsonable
+from quantumkinf_cli.output import print_table, print_text
+from quantumkinf_cli.search_question import Question
+
+_FORMAT_VERSION = 1
+
+
+def record(question: Question, chain: Chain, seed: int) -> dict[str, Any]:
+    """The question and its answer, as plain data."""
+    asked = {
+        "format_version": _FORMAT_VERSION,
+        "arm": question.arm,
+        "threshold": question.problem[2],
+        "restriction": question.restriction,
+        "seed": seed,
+    }
+    return asked | chain.to_dict()
+
+
+def write_record(content: dict[str, Any], folder: Path) -> Path:
+    path = folder / "search.json"
+    path.write_text(json.dumps(to_jsonable(content), allow_nan=False), encoding="utf-8")
+    return path
+
+
+def write_figures(question: Question, chain: Chain, folder: Path, suffix: str) -> list[Path]:
+    from quantumkinf.plots.search import plot_envelope, plot_measurement
+    from quantumkinf.plots.style import save_figure
+
+    name = question.arm
+    figures = {
+        "measurement": plot_measurement(chain, *question.problem, fixed=question.fixed, name=name),
+        "envelope": plot_envelope(chain.envelopes, name=name),
+    }
+    return [save_figure(figure, folder / f"{stem}.{suffix}") for stem, figure in figures.items()]
+
+
+def print_chain(question: Question, chain: Chain) -> None:
+    print_text(f"Arm {question.arm}, against mean rewards of {question.problem[2]:.12g} or more\n")
+    columns = chain.table_columns()
+    print_table(list(columns), zip(*columns.values(), strict=True), title=chain.heading())
+    if chain.restricted and (whole := chain.restricted.half_space):
+        rows = [
+            [question.restriction, chain.restricted.value, chain.restricted.standing],
+            ["the orbit, on average", chain.orbit_average, "at most K_inf (proved)"],
+            ["the whole half-space", whole.value, whole.status],
+        ]
+        print_text()
+        title = f"The best {chain.copies}-copy measurement against {chain.restricted.against}"
+        print_table(["against", "value", "status"], rows, title=title)
+    if len(chain.envelopes) > 1:
+        rows = [[one.copies, one.value, one.standing] for one in chain.envelopes]
+        print_text()
+        print_table(["n", "K^(n)", "status"], rows, title="The envelope")
+    print_text(
+        "\nV_n = K_inf is proved for every n: on the whole half-space, no fixed measurement of\n"
+        "several copies gains anything. Whether adaptive policies can reach D_inf is open."
+    )
