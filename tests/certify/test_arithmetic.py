@@ -9,7 +9,7 @@ import pytest
 from flint import acb_mat, arb, ctx
 
 from quantumkinf import certify
-from quantumkinf.certify import balls
+from quantumkinf.certify import balls, classical
 from quantumkinf.certify.enclosure import Enclosure
 from quantumkinf.certify.intervals import Interval
 from tests.certify import oracle
@@ -43,6 +43,22 @@ def test_the_polar_factor_is_enclosed(scale):
         for index in np.ndindex(3, 3):
             lower, upper = ends(found[index].real)
             assert lower <= (left * right)[index] <= upper
+
+
+def test_the_top_eigenvalue_is_bounded_over_the_whole_ball():
+    assert balls.top_eigenvalue_above(acb_mat([[0, arb(1, 0.5)], [arb(1, 0.5), 0]])) >= 1.5
+
+
+def test_entropy_covers_a_ball_that_reaches_zero():
+    assert balls.entropy([arb(0, 1e-3)]).contains(-1e-3 * np.log(1e-3))
+
+
+def test_classical_bounds_hold_when_the_search_stops_short(monkeypatch):
+    monkeypatch.setattr(classical, "BITS", 4)
+    law, excesses = [arb(0.5)] * 2, [arb(0.125), arb(-0.875)]
+    value = -np.log(4 * 0.125 * 0.875) / 2
+    assert value - 0.1 < classical.k_inf_below(law, excesses) < value
+    assert value < classical.k_inf_above(law, excesses) < value + 0.2
 
 
 def test_a_ball_that_is_not_finite_bounds_nothing():
