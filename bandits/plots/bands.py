@@ -16,7 +16,6 @@ def draw_band(panel: Axes, values: xr.DataArray, place: int) -> Line2D:
     """Draw `values(run, time)` in the style of contender number `place`."""
     band = confidence_band(values)
     dashes = ("-", "-.", (0, (5, 1, 1, 1, 1, 1)))[place // len(COLOURS) % 3]
-    panel.fill_between(
-        band["time"], band["low"].clip(min=0), band["high"], color=colour(place), alpha=0.2, lw=0
-    )
+    low = band["low"].clip(min=0) if (values >= 0).all() else band["low"]
+    panel.fill_between(band["time"], low, band["high"], color=colour(place), alpha=0.2, lw=0)
     return panel.plot(band["time"], band["mean"], color=colour(place), linestyle=dashes)[0]

@@ -59,10 +59,9 @@ def test_a_killed_experiment_resumes_and_leaves_no_worker_behind(tmp_path, gate,
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL] if os.name == "posix" else [])
 def test_the_command_stops_cleanly_and_resumes(tmp_path, stop):
     # Identical arms make Thompson sampling draw in every round, which keeps the command busy.
-    (tmp_path / "tied.toml").write_text(
-        'effect = "Z"\narms = {a = [1, 0], b = [1, 0]}'.replace("[1, 0]", "{bloch = [0, 0, 0]}")
-    )
-    command = "-m", "quantumkinf_cli", "simulate", "tied.toml", "--horizon=1e11", "--runs=1"
+    arms = "a = {bloch = [0, 0, 0]}\nb = {bloch = [0, 0, 0]}"
+    (tmp_path / "tied.toml").write_text(f'effect = "Z"\n[arms]\n{arms}')
+    command = "-m", "quantumkinf_cli", "simulate", "tied.toml", "--horizon=1e10", "--runs=1"
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE}
     with python(*command, "--policy=imed,thompson", "--out=.", **options) as process:
         wait_until(lambda: any(tmp_path.rglob("*.npz")) or process.poll() is not None)
@@ -75,7 +74,7 @@ def test_the_command_stops_cleanly_and_resumes(tmp_path, stop):
         load(tmp_path)
     (saved,) = tmp_path.rglob("*.npz")
     written = saved.stat().st_mtime_ns
-    tied = [[[0.5, 0], [0, 0.5]]] * 2, [[1, 0], [0, -1]], "imed", 10**11, 1
+    tied = [[[0.5, 0], [0, 0.5]]] * 2, [[1, 0], [0, -1]], "imed", 10**10, 1
     xr.testing.assert_identical(spectral.simulate(*tied, store=tmp_path), spectral.simulate(*tied))
     assert [path.stat().st_mtime_ns for path in tmp_path.rglob("*.npz")] == [written]
 

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 from bandits.experiments import log_spaced_times
-from bandits.spectral import POLICIES, loop, sampling
+from bandits.spectral import POLICIES, imed, loop, sampling
 from bandits.spectral.kernel import Streak, as_losses
 from bandits.spectral.policies import family_of
 from tests.spectral import plain
-from tests.spectral.instances import AWKWARD, REFERENCE, bernoulli
+from tests.spectral.instances import AWKWARD, REFERENCE, bernoulli, classical
 
 INSTANCES = REFERENCE | AWKWARD
 
@@ -66,6 +66,32 @@ def test_lazy_policies_take_the_plain_rules_decisions(policy, name, history):
     one_run(policy, instance, horizon, seed=1)
     assert len(history) == horizon
     plain.assert_follows_rule(policy, history, instance)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "instance", [bernoulli(0.5, 0.5), classical([0, 1, 3], [(0.4, 0, 0.6), (0.01, 0.59, 0.4)])]
+)
+def test_imed_challengers_keep_their_turn_only_as_the_plain_rule_would(
+    instance, seed, history, monkeypatch
+):
+    monkeypatch.setattr(imed, "_LEAST_CHALLENGE", 1e-9)
+    one_run("imed", instance, 3000, seed)
+    plain.assert_follows_rule("imed", history, instance)
+
+
+@pytest.mark.parametrize("policy", ["kl-ucb", "kl-ucb-plus", "imed"])
+def test_tied_arms_need_few_decisions(policy, monkeypatch):
+    family, decisions = family_of(policy), []
+
+    def select(*arguments):
+        decisions.append(family.select(*arguments))
+        return decisions[-1]
+
+    counting = loop.build_loop(family._replace(select=select))
+    monkeypatch.setattr(loop, "compiled_loop", lambda family: counting)
+    one_run(policy, bernoulli(0.5, 0.5), 200_000, seed=0)
+    assert len(decisions) < 10_000
 
 
 @pytest.mark.parametrize("policy", POLICIES)
