@@ -8,6 +8,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -29,10 +30,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return the exit status: 0, or whatever integer the command returns."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    # Left to cyclopts, a misspelt command would load all eight, and need every extra.
+    if arguments and arguments[0] not in COMMANDS and not arguments[0].startswith("-"):
+        from quantumkinf.files.documents import suggestion
+
+        advice = suggestion(arguments[0], COMMANDS)
+        return _stop(f"error: unknown command {arguments[0]!r}; {advice}", MISUSED)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            status = _build_app()(sys.argv[1:] if arguments is None else list(arguments))
+            status = _build_app(arguments[:1])(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _stop("interrupted", INTERRUPTED)
@@ -52,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status or 0
 
 
-def _build_app() -> App:
+def _build_app(chosen: Sequence[str]) -> App:
     app = App(
         name="quantumkinf",
         help="Bracketed quantum divergences, regret constants and bandit simulations.",
@@ -65,9 +73,10 @@ def _build_app() -> App:
         suppress_keyboard_interrupt=False,
     )
     for place, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(
-            f"quantumkinf_cli.commands.{name}:{name}", name=name, help=summary, sort_key=place
-        )
+        module = f"quantumkinf_cli.commands.{name}"
+        if name in chosen:
+            import_module(module)  # cyclopts would hide the message about a missing extra
+        app.command(f"{module}:{name}", name=name, help=summary, sort_key=place)
     return app
 
 

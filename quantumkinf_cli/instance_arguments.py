@@ -24,7 +24,7 @@ class InstanceArguments:
         An instance file (TOML or JSON), or files of states together with --effect.
         With none, the built-in qubit instance.
     effect
-        The reward observable: a file, or a Pauli sum such as "0.5*I + 0.5*Z".
+        The reward observable: a file, a Pauli sum such as "0.5*I + 0.5*Z", or "[[1,0],[0,0]]".
     repair
         Replace each matrix that is not quite a state by the nearest one, and say how far it moved.
     """

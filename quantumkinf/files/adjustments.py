@@ -111,7 +111,7 @@ def _make_positive(
         )
     matrices[changed], distances = nearest_state(matrices[changed], return_distance=True)
     adjustments = []
-    for index, distance in zip(changed, distances.tolist(), strict=True):
+    for index, distance in zip(changed.tolist(), distances.tolist(), strict=True):
         cause: tuple[Quantity, float] = ("least eigenvalue", float(least[index]))
         if least[index] >= -allowed:
             cause = ("asymmetry", float(skew[index]))

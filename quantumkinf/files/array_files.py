@@ -1,6 +1,5 @@
 """The one reader: from a file in any supported format to its arrays, by name."""
 
-import re
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -8,7 +7,8 @@ from typing import NamedTuple, Self
 from quantumkinf.arrays import Array
 from quantumkinf.errors import InputError
 from quantumkinf.files.documents import DOCUMENT_SUFFIXES, read_document
-from quantumkinf.files.pauli import pauli_sum
+from quantumkinf.files.nested_lists import as_table
+from quantumkinf.files.pauli import pauli_sum, written_sum
 from quantumkinf.files.pauli_tables import is_pauli_table, states_from_table
 from quantumkinf.files.schema import MatrixEntry
 from quantumkinf.files.stored import StoredArray, load_chosen, refuse_pickle
@@ -25,7 +25,6 @@ _BINARY_READERS = {
 }
 _PICKLES = (".qu", ".pkl", ".pickle", ".pt", ".joblib")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
-_PAULI_SUM = re.compile(r"\s*+[^\n,;XYZ]*+[XYZ][^\n,;]*+\s*+")
 
 
 class Location(NamedTuple):
@@ -86,9 +85,9 @@ def _native_floats(array: Array) -> Array:
 def _read_table(location: Location, means_allowed: bool) -> dict[str, Array]:
     path, key = location
     text = read_text(path)
-    if _PAULI_SUM.fullmatch(text):
-        return {"": pauli_sum(text, str(path))}
-    rows = split_table(text, path)
+    if terms := written_sum(text):
+        return {"": pauli_sum(terms, str(path))}
+    rows = split_table(as_table(text) or text, path)
     if not is_pauli_table(rows):
         return {"": matrix_from_rows(rows)}
     if not means_allowed:

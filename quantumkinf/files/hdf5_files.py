@@ -9,7 +9,7 @@ import h5py
 
 from quantumkinf.arrays import Array
 from quantumkinf.errors import InputError
-from quantumkinf.files.limits import check_state_count
+from quantumkinf.files.limits import check_array_count
 from quantumkinf.files.stored import NUMERIC_KINDS, StoredArray, load_chosen
 
 _COMPLEX_FIELDS = [("real", "imag"), ("re", "im"), ("r", "i")]
@@ -18,15 +18,27 @@ _MATLAB_TEXT = (b"char", b"string", b"logical")
 
 def read_hdf5(path: Path, key: str | None) -> dict[str, Array]:
     with h5py.File(path, "r") as file:
-        names: list[str] = []
-        file.visit(names.append)
         stored = [
             array
-            for name in names
+            for name in _names(file, (key or "").strip("/"), path)
             if not name.startswith("#")  # where MATLAB keeps the content of cells
             for array in _stored(name, file[name], path)
         ]
         return load_chosen(stored, path, key)
+
+
+def _names(file: Any, key: str, path: Path) -> list[str]:
+    """The names in the file; given a key that it has, the rest of a large file is not searched."""
+    names = [key] if key and key in file else []
+    root, prefix = (file[key], f"{key}/") if names else (file, "")
+
+    def add(name: str) -> None:
+        names.append(prefix + name)
+        check_array_count(len(names), path)
+
+    if isinstance(root, h5py.Group):
+        root.visit(add)
+    return names
 
 
 def _stored(key: str, item: Any, path: Path) -> Iterator[StoredArray]:
@@ -37,7 +49,7 @@ def _stored(key: str, item: Any, path: Path) -> Iterator[StoredArray]:
     elif item.dtype.kind in NUMERIC_KINDS or _fields(item) in _COMPLEX_FIELDS:
         yield StoredArray(key, item.shape, partial(_load, item))
     elif h5py.check_ref_dtype(item.dtype) and "MATLAB_class" in item.attrs:
-        check_state_count(item.size, path)
+        check_array_count(item.size, path)
         for place, reference in enumerate(item[()].flat):
             yield from _stored(f"{key}[{place}]", item.file[reference], path)
 

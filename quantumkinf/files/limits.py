@@ -8,6 +8,8 @@ from quantumkinf.limits import MAX_SOLVER_DIMENSION, check_dimension
 #: Every command needs the solver, so a file may hold no larger matrix than the solver takes.
 MAX_QUBITS = MAX_SOLVER_DIMENSION.bit_length() - 1
 MAX_STATES = 100_000
+#: Named arrays in one file. Each costs a thousand times what a state in a stack does.
+MAX_ARRAYS = 10_000
 #: Matrix entries in one file or one instance: 128 MiB of complex numbers.
 MAX_FILE_ENTRIES = 2**23
 #: `numpy.savetxt` writes 55 MiB for a complex matrix of the largest dimension.
@@ -41,6 +43,10 @@ def check_stack(shape: tuple[int, ...], source: object) -> None:
     """Refuse a stack of matrices `(..., d, d)` or kets `(..., d, 1)` that is too large to use."""
     check_stored_shapes([(*shape[:-1], shape[-2])], source)
     check_state_count(prod(shape[:-2]), source)
+
+
+def check_array_count(count: int, source: object) -> None:
+    check_size(count, MAX_ARRAYS, "arrays", source, "save the states as one stack")
 
 
 def check_state_count(count: int, source: object) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from scipy.io.matlab import loadmat, matfile_version
 
 from quantumkinf.arrays import Array
-from quantumkinf.files.limits import MAX_UNPACKED_BYTES, check_size
+from quantumkinf.files.limits import MAX_UNPACKED_BYTES, check_array_count, check_size
 from quantumkinf.files.stored import NUMERIC_KINDS, StoredArray, load_chosen
 
 _TAGGED_VERSION, _HDF5_VERSION = 1, 2
@@ -44,6 +44,7 @@ def _stored(key: str, variable: Any) -> Iterator[StoredArray]:
     elif variable.dtype.kind in NUMERIC_KINDS:
         yield StoredArray(key, variable.shape, lambda: variable)
     elif variable.dtype.hasobject:
+        check_array_count(variable.size, f"the variable {key}")
         for place, item in enumerate(variable.ravel(order="F")):
             item_key = f"{key}[{place}]" if variable.size > 1 else key
             if variable.dtype.names is None:

@@ -9,6 +9,7 @@ from zipfile import ZipFile
 from numpy.lib import format as npy
 
 from quantumkinf.arrays import Array
+from quantumkinf.files.limits import check_array_count
 from quantumkinf.files.stored import NUMERIC_KINDS, StoredArray, load_chosen, refuse_pickle
 
 Opener = Callable[[], IO[bytes]]
@@ -21,6 +22,7 @@ def read_npy(path: Path, key: str | None) -> dict[str, Array]:
 def read_npz(path: Path, key: str | None) -> dict[str, Array]:
     with ZipFile(path) as archive:
         members = [name for name in archive.namelist() if name.endswith(".npy")]
+        check_array_count(len(members), path)
         stored = [
             array
             for name in members

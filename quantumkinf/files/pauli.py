@@ -22,6 +22,22 @@ _SCALED = re.compile(
 )
 _SUMMAND = re.compile(r"[+-]*+(?:[\d.][eE][+-]|\([^()]*+\)|[^+-])*+")
 _TERM = re.compile(r"(?P<factor>[^IXYZ]*+)(?P<word>[IXYZ]*+)(?P<divisor>/[^IXYZ]+)?")
+_COMMENT = re.compile(r"#.*")
+_CONTINUATION = re.compile(r"\n(?=[+\-−])|(?<=[+\-−])\n")
+_ONE_LINE_SUM = re.compile(r"[^\nXYZ]*+[XYZ][^\n]*+")
+
+
+def written_sum(text: str) -> str | None:
+    """The Pauli sum that a file's text holds, less comments and line breaks, if it holds one."""
+    if text.count("\n") > MAX_TOML_VALUES:
+        return None
+    text = _COMMENT.sub("", text)
+    if "," in text or ";" in text:
+        return None
+    text = "\n".join(filter(None, map(str.strip, text.split("\n"))))
+    if "*" in text:  # without one, lines such as "-0.5 X" may as well be a table of means
+        text = _CONTINUATION.sub(" ", text)
+    return text if _ONE_LINE_SUM.fullmatch(text) else None
 
 
 def pauli_sum(text: str, source: str) -> Array:

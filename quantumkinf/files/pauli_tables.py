@@ -16,6 +16,7 @@ _LABEL = re.compile(
 )
 _INDEXED_LETTER = re.compile(r"([IXYZ])_?(\d+)")
 _MEAN_HEADER = re.compile(r"(?:expectation|expval|mean|average|value)s?(?:[ _]values?)?", re.I)
+_NAME_HEADER = re.compile(r"name|label|state|arm", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:grand |sub)?(?:total|sum|mean|average|avg|std|median)s?:?", re.I)
 _SEARCHED_ROWS = 40
 _SEARCHED_CELLS = 40
@@ -42,10 +43,12 @@ def _state_in_each_row(header: Row, rows: list[Row]) -> dict[str, Array]:
     check_stack((len(rows), dimension, dimension), header.source)
     if not rows:
         raise header.fault("no means follow these Pauli words")
+    named = (place for place, cell in enumerate(header.cells) if _NAME_HEADER.fullmatch(cell))
+    labels = next(named, 0)
     states = {}
     for place, row in enumerate(rows):
         _check_width(row, header)
-        label = (row.cells[0] if columns[0] else "") or str(place)
+        label = ("" if labels in columns else "".join(row.cells[labels : labels + 1])) or str(place)
         if _SUMMARY.fullmatch(label):
             raise row.fault(f"{label!r} looks like a summary, not a state; delete or rename it")
         if label in states:
@@ -63,6 +66,7 @@ def _state_in_column(rows: list[Row], name: str | None) -> Array:
     ]
     body = [row for row, _ in labels]
     above = [row for row in rows if row.line < body[0].line and len(row.cells) > 1]
+    above = [row for row in above if not any(map(_is_number, row.cells))] or above
     # A row of units, such as "-", may stand between the header and the means.
     header = next((row for row in above[::-1] if any(map(str.isalpha, "".join(row.cells)))), None)
     header = header or (above[-1] if above else None)

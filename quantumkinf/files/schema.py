@@ -50,7 +50,8 @@ def _nested_numbers(given: Any, place: str = "") -> Any:
 def _array(given: Any) -> Array:
     if not isinstance(given, list):
         raise InputError(f"expected a list of numbers, found {given!r:.60}")
-    shape, first = [], given
+    shape: list[int] = []
+    first = given
     while isinstance(first, list) and first:
         shape, first = [*shape, len(first)], first[0]
     check_stored_shapes([tuple(shape)], "the array")

@@ -13,8 +13,11 @@ from quantumkinf.files.adjustments import Adjustment, adjusted_states
 from quantumkinf.files.array_files import Location, read_arrays
 from quantumkinf.files.layouts import as_stack
 from quantumkinf.files.limits import check_stack
+from quantumkinf.files.nested_lists import as_table
 from quantumkinf.files.pauli import pauli_sum
 from quantumkinf.files.schema import is_file_name
+from quantumkinf.files.tables import split_table
+from quantumkinf.files.text_matrix import matrix_from_rows
 from quantumkinf.inputs import as_observable
 
 
@@ -41,14 +44,16 @@ def read_states(path: str | Path, *, repair: bool = False) -> dict[str, Array]:
 
 
 def read_observable(source: str | Path) -> Array:
-    """The Hermitian matrix in a file, or that of a Pauli sum such as "0.5*I + 0.5*Z"."""
+    """The Hermitian matrix in a file, or in text such as "0.5*I + 0.5*Z" or "[[1,0],[0,0]]"."""
     if location := file_location(source):
         return observable_at(location)
+    if table := as_table(str(source)):
+        return checked_observable(matrix_from_rows(split_table(table, Path("effect"))), "effect")
     return checked_observable(pauli_sum(str(source), "effect"), "effect")
 
 
 def file_location(source: str | Path) -> Location | None:
-    """Where `source` points, unless it is a Pauli sum."""
+    """Where `source` points, unless it is the observable itself."""
     text = str(source)
     if isinstance(source, Path) or is_file_name(text) or (len(text) < 100 and Path(text).is_file()):
         return Location.parse(source)

@@ -7,6 +7,7 @@ import numpy as np
 from quantumkinf.arrays import Array
 from quantumkinf.files.limits import check_stored_shapes
 from quantumkinf.files.numbers import parse_number
+from quantumkinf.files.parts import paired_names
 from quantumkinf.files.tables import Row
 
 # What was meant for a number, or what a program writes in place of one.
@@ -22,13 +23,20 @@ def matrix_from_rows(rows: list[Row]) -> Array:
     width = len(rows[start].cells)
     body = [row for row in rows[start:] if not _is_caption(row, width)]
     shape = len(body), width - first_column
-    for row in rows[:start]:
+    names = rows[start - 1].cells[first_column:] if start else []
+    has_parts = (
+        len(names) == shape[1] == 2 and [pair[1] for pair in paired_names(names)] == names[:1]
+    )
+    for row in rows[: start - has_parts]:
         # A line such as "shots,1000" is safe to skip only if no row of the matrix is missing.
         is_remark = shape[0] == shape[1] > 1 and not _ATTEMPT.match(row.cells[0])
         if _has_attempt(row) and not is_remark and not _is_caption(row, width):
             raise _first_fault(row, first_column)
-    check_stored_shapes([shape], rows[0].source)
+    is_ket = has_parts or 1 in shape
+    check_stored_shapes([(max(shape),) * 2 if is_ket else shape], rows[0].source)
     matrix = np.array([_entries(row, first_column, rows[start]) for row in body])
+    if has_parts:
+        return matrix @ [1, 1j]
     return matrix[1:] if _has_numbered_header(matrix, body[0]) else matrix
 
 

@@ -29,7 +29,9 @@ def write_instance(path: str | Path, arms: Any, effect: Any, threshold: Any = No
     given = list(arms.items() if isinstance(arms, Mapping) else enumerate(arms))
     content: dict[str, Any] = {"format": 1, "effect": _rows(observable.matrix)}
     if threshold is not None:
-        content["threshold"] = float(as_reals(threshold, "threshold")[0].item())
+        content["threshold"] = as_reals(threshold, "threshold")[0].tolist()
+        if isinstance(content["threshold"], list):
+            raise InputError("an instance file holds one threshold, not an array")
     written = {}
     for place, (name, arm) in enumerate(given):
         matrix, precision = as_matrices(arm, "arm")

@@ -37,7 +37,9 @@ def plot_qubit(rho: Any, effect: Any, threshold: Any, *, name: str = "ρ") -> Fi
     By symmetry the witness and the closest state lie in this slice. Each is drawn with the level
     curve of its divergence from ρ, which touches the half-space there.
     """
-    state, threshold = as_state(rho, "rho", 2), as_reals(threshold, "threshold")[0].item()
+    state, threshold = as_state(rho, "rho", 2), as_reals(threshold, "threshold")[0]
+    if threshold.ndim:
+        raise InputError(f"threshold must be one number, not an array of shape {threshold.shape}")
     observable = as_observable(effect, "effect", 2)
     if len(spectral_laws([state], observable).values) < 2:
         raise InputError("effect is a multiple of the identity, so it has no axis to draw")
@@ -54,11 +56,20 @@ def plot_qubit(rho: Any, effect: Any, threshold: Any, *, name: str = "ρ") -> Fi
         (region, f"half-space: mean reward ≥ {threshold:.6g}"),
         (panel.plot(*centre, "o", color="black", zorder=4)[0], "ρ"),
     ]
-    for solve, divergence, point, equation, colour, marker, dashes in [
-        (k_inf, _measured, "witness", "D_M(ρ‖σ) = K_inf", K_INF_COLOUR, "D", "-"),
-        (d_inf, relative_entropy, "closest state", "D(ρ‖σ) = D_inf", D_INF_COLOUR, "s", "--"),
+    problem = state, observable, threshold
+    least: Any
+    for least, divergence, point, equation, colour, marker, dashes in [
+        (k_inf(*problem), _measured, "witness", "D_M(ρ‖σ) = K_inf", K_INF_COLOUR, "D", "-"),
+        (
+            d_inf(*problem),
+            relative_entropy,
+            "closest state",
+            "D(ρ‖σ) = D_inf",
+            D_INF_COLOUR,
+            "s",
+            "--",
+        ),
     ]:
-        least = solve(state, observable, threshold)
         if 0 < least.value < np.inf:
             (dot,) = panel.plot(*place(least.witness), marker, color=colour, zorder=3)
             level = _level_curve(divergence, centre, least.value)

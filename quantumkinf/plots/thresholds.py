@@ -1,5 +1,6 @@
 """K_inf and D_inf of one state, against the threshold."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def plot_thresholds(
 ) -> Figure:
     """Both divergences, from the state's mean reward to the top of the spectrum.
 
-    `threshold` is marked, with the two values there. Each of the `points` costs one D_inf.
+    Each `threshold` is marked, with the two values there. Each of the `points` costs one D_inf.
     """
     state = as_state(rho, "rho")
     observable = as_observable(effect, "effect", state.dimension)
@@ -39,7 +40,7 @@ def plot_thresholds(
         raise InputError("rho has the greatest possible mean, so no threshold lies above it")
     # The points crowd towards the top, where the curves are steep.
     shares = np.sin(np.linspace(0, np.pi / 2, as_count(points, "points", 2))) * (1 - _MARGIN)
-    marked = [] if threshold is None else [as_reals(threshold, "threshold")[0].item()]
+    marked = [] if threshold is None else np.unique(as_reals(threshold, "threshold")[0]).tolist()
     thresholds = np.union1d(mean + (top - mean) * shares, marked)
 
     lower = k_inf(state, observable, thresholds).value
@@ -55,12 +56,15 @@ def plot_thresholds(
     ]:
         (curve,) = panel.plot(thresholds, values, color=colour, linestyle=dashes)
         panel.plot(thresholds[at_mark], values[at_mark], "o", color=colour)
-        legend.append((curve, label + "".join(f" = {value:.6g}" for value in values[at_mark])))
-    for mark in marked:
-        guide = panel.axvline(mark, color=GUIDE_COLOUR, linestyle=":", linewidth=1)
-        legend.append((guide, f"at μ = {mark:.6g}"))
+        legend.append((curve, f"{label} = {_listed(values[at_mark])}" if marked else label))
+    if guides := [panel.axvline(mark, color=GUIDE_COLOUR, ls=":", lw=1) for mark in marked]:
+        legend.append((guides[0], f"at μ = {_listed(marked)}"))
     panel.set_ylim(bottom=0)
     panel.set(xlabel="threshold μ", ylabel="nats")
     panel.set_title(f"{plain(name)}, of mean reward {mean:.6g}")
     add_legend(panel, legend, "upper left")
     return figure
+
+
+def _listed(numbers: Iterable[float]) -> str:
+    return ", ".join(f"{number:.6g}" for number in numbers)

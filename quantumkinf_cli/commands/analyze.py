@@ -8,6 +8,7 @@ from quantumkinf_cli.commands.constants import print_constants
 from quantumkinf_cli.constants_files import write_constants
 from quantumkinf_cli.experiment_arguments import (
     DEFAULT_EXPERIMENT,
+    Count,
     ExperimentArguments,
     compiling_notice,
 )
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
 def analyze(
     instance: InstanceArguments = BUILT_IN,
     *,
-    horizon: float = 10_000,
-    runs: int = 100,
+    horizon: Count = 10_000,
+    runs: Count = 100,
     experiment: ExperimentArguments = DEFAULT_EXPERIMENT,
     json: JsonFlag = False,
 ) -> int:

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from quantumkinf_cli.collapse_check import check_arms
+from quantumkinf_cli.experiment_arguments import Count
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import JsonFlag, print_json, print_text
 
@@ -15,7 +16,7 @@ def verify(
     *,
     threshold: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None,
     arm: Annotated[tuple[str, ...], Parameter(show_default=False, json_list=False)] = (),
-    seed: int = 0,
+    seed: Count = 0,
     json: JsonFlag = False,
 ) -> int:
     """Check the spectral collapse numerically for each arm.

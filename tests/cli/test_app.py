@@ -27,6 +27,8 @@ HEAVY = {"cvxpy", "flint", "h5py", "matplotlib", "numba", "pandas", "scipy", "xa
         (["verify", "--seed", "x"], 2, "--seed"),
         (["analyze", "--horizon", "0"], 1, "horizon must be at least 1"),
         (["analyze", "large.npy", "--effect", "Z" * 9], 1, "collapse check.*limit is 256"),
+        (["analyze", "--runs", "2.5"], 2, "not a whole number"),
+        (["verify", "--seed", "-1"], 1, "seed must be at least 0"),
         (["analyse"], 2, "analyze"),
     ],
 )
@@ -52,7 +54,10 @@ def test_version(run):
 
 def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "hypothesis", None)
-    status, _, err = run("check")
+    for module in "proofs_check", "quantumkinf_cli.commands.check":
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    assert "did you mean 'check'" in run("chek").err
+    status, _, err = run("check", "--list")
     assert status == 1
     assert re.fullmatch(r"error: .*hypothesis.*pip install .*\[proofs\].*\n", err)
 

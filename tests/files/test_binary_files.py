@@ -48,8 +48,8 @@ def test_arrays_of_an_archive_are_arms_except_the_effect(tmp_path):
 
 
 def test_a_real_part_is_not_taken_for_the_state(tmp_path):
-    np.savez(tmp_path / "lab.npz", re=RHO.real, im=RHO.imag)
-    with pytest.raises(InputError, match=r"lab\.npz:im has trace 0.*lab\.npz:NAME"):
+    np.savez(tmp_path / "lab.npz", a=RHO.real, b=RHO.imag)
+    with pytest.raises(InputError, match=r"lab\.npz:b has trace 0.*lab\.npz:NAME"):
         read_states(tmp_path / "lab.npz", repair=True)
 
 
@@ -119,3 +119,19 @@ def test_damaged_and_missing_files(write, suffix):
         read_states(path)
     with pytest.raises(FileNotFoundError):
         read_states(path.with_stem("absent"))
+
+
+@pytest.mark.parametrize(
+    ("real", "imaginary", "key"),
+    [("re", "im", ""), ("rho_real", "rho_imag", ":rho"), ("rho/Re", "rho/Im", ":rho")],
+)
+def test_real_and_imaginary_parts_are_one_state(tmp_path, real, imaginary, key):
+    with h5py.File(tmp_path / "lab.h5", "w") as file:
+        file[real], file[imaginary] = RHO.real, RHO.imag
+    assert_same(only_state(tmp_path / "lab.h5"), RHO)
+    assert_same(only_state(f"{tmp_path / 'lab.h5'}{key}"), RHO)
+
+
+def test_names_that_only_contain_re_and_im_stay_apart(tmp_path):
+    np.savez(tmp_path / "lab.npz", pre=RHO, pim=UP)
+    assert list(read_states(tmp_path / "lab.npz")) == ["lab/pre", "lab/pim"]

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pytest
 from numpy.lib import format as npy
+from scipy.io import savemat
 
 from quantumkinf.errors import LimitError
 from quantumkinf.files import limits, load_instance, read_observable, read_states, write_instance
@@ -88,6 +89,7 @@ def test_bytes_of_text(tmp_path, name):
     ("name", "piece", "count", "message"),
     [
         ("rho.csv", "0\n", limits.MAX_TEXT_LINES + 1, "lines"),
+        ("rho.csv", "0\n", 1025, "dimension 1025"),
         ("rho.csv", "0,", limits.MAX_TEXT_VALUES + 1, "values"),
         ("rho.json", "0,", limits.MAX_TEXT_VALUES + 1, "values"),
         ("rho.toml", "0,", limits.MAX_TOML_VALUES + 1, "values"),
@@ -126,3 +128,16 @@ def test_nothing_is_written_that_could_not_be_read(tmp_path):
     with pytest.raises(LimitError, match="values"):
         write_instance(tmp_path / "large.toml", [np.eye(256) / 256], np.eye(256))
     assert not list(tmp_path.iterdir())
+
+
+def test_arrays_are_counted_before_they_are_opened(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ARRAYS", 3)
+    kets = {f"a{place}": np.array([1.0, 0.0]) for place in range(4)}
+    np.savez(tmp_path / "lab.npz", **kets)
+    savemat(tmp_path / "lab.mat", {"cell": np.fromiter(kets.values(), dtype=object)})
+    with h5py.File(tmp_path / "lab.h5", "w") as file:
+        file.update(kets)
+    for path in tmp_path.iterdir():
+        with pytest.raises(LimitError, match="3 arrays; save the states as one stack"):
+            read_states(path)
+    assert list(read_states(f"{tmp_path / 'lab.h5'}:a3")) == ["a3"]

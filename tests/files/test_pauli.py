@@ -101,3 +101,13 @@ def test_rigetti_means_need_repair():
     assert change.distance == pytest.approx(0.024423, abs=1e-6)
     # The table's X0 is -0.050 and its X1 is 0.005, so this fixes the order of the qubits.
     assert np.trace(state @ word_matrix("XI")).real < -0.02
+
+
+def test_names_may_stand_in_any_column(write):
+    states = read_states(write("X,Y,Z,Name\n0,0.9,0,first\n0,0,1,second\n"))
+    assert list(states) == ["rho/first", "rho/second"]
+
+
+def test_a_mistyped_first_word_is_not_taken_for_the_header(write):
+    with pytest.raises(InputError, match="lacks 1 of the 3 Pauli means, X first"):
+        read_states(write("word,mean,error\nXa,0,0.1\nY,0.9,0.1\nZ,0,0.1\n"))

@@ -25,9 +25,14 @@ def test_the_curves_have_the_known_values():
     assert (thresholds[0], thresholds[-1]) == pytest.approx((0.5, 0.995))
 
 
+def test_several_thresholds_are_marked():
+    marks = plot_thresholds(RHO, UP, [0.9, 0.6]).axes[0].lines[3]
+    np.testing.assert_allclose(marks.get_data(), [[0.6, 0.9], -np.log([0.96, 0.36]) / 2])
+
+
 def test_the_qubit_is_drawn_in_the_frame_of_the_effect():
     _, turn = np.linalg.eigh(random_state(np.random.default_rng(0), 2))
-    rho, effect = (turn @ matrix @ turn.conj().T for matrix in (RHO, 4 * UP - 1))
+    rho, effect = (turn @ matrix @ turn.conj().T for matrix in (RHO, 4 * UP - np.eye(2)))
     figure = plot_qubit(rho, effect, 4 * 0.95 - 1)
     assert drawn(figure, "o") == pytest.approx([0.9, 0])
     assert drawn(figure, "D") == pytest.approx([19 * np.log(19) / 200, 0.9])

@@ -49,6 +49,8 @@ FORMS = {
     "mathematica.csv": as_text(mathematica, ","),
     "european.csv": as_text(lambda entry: matlab(entry).replace(".", ","), ";", "\r\n"),
     "python.txt": as_text(repr, " "),
+    "list.txt": lambda path, matrix: path.write_text(str(matrix.tolist())),
+    "parts.npz": lambda path, matrix: np.savez(path, rho_re=matrix.real, rho_im=matrix.imag),
     "rho.json": save_json,
     "rho.npy": np.save,
     "rho.npz": np.savez_compressed,
@@ -100,6 +102,8 @@ SEEDS = {
     "c.csv": "word;mean\nX;0\nY;0,9\nZ;0\n",
     "d.csv": "name X Y Z\na 0 0.9 0\n",
     "e.txt": "0.5*(I + 0.9*Y)",
+    "e2.txt": "[[0.5, -0.45j],\n [0.45j, 0.5]]",
+    "e3.csv": "re,im\n0.6,0\n0,0.8\n",
     "f.toml": 'effect = "Z"\n[arms]\na = { bloch = [0, 1, 0] }\nb = [[1, 0], [0, "0j"]]\n',
     "g.json": '{"effect": {"ket": [1, 0]}, "arms": [{"re": [1, 0], "im": [0, 0]}, "I/2"]}',
 }

@@ -26,6 +26,10 @@ SAVED_FORMS = {
     "remarks": "Run 3\nshots,1000\ndate,2024-01-05\n0.5,-0.45j\n0.45j,0.5\nsaved by Ada\n",
     "typed": "1/2  -0.45j  # first row\n0.45j  1/2",
     "Pauli sum": "(I + 0.9Y)/2\n",
+    "Pauli sum on lines": "# run 3, night\n0.5 * I\n+ 0.9 * Y -\n  0.45 * Y  # corrected\n",
+    "Python's list": "[[0.5, -0.45j],\n [0.45j, 0.5],\n]\n",
+    "Mathematica's list": "{{1/Sqrt[4], -0.45*I}, {0.45*I, 1/Sqrt[4]}}",
+    "Mathematica's text": "{0.5, 0. - 0.45*I}\n{0. + 0.45*I, 0.5}",
 }
 
 
@@ -34,7 +38,18 @@ def test_saved_forms_are_one_state(write, form):
     assert_same(only_state(write(SAVED_FORMS[form])), RHO)
 
 
-@pytest.mark.parametrize("text", ["0.6\n0.8i\n", "0.6,0.8i", "0,6\n0,8i\n", "psi\n3/5\n4*I/5\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.6\n0.8i\n",
+        "0.6,0.8i",
+        "0,6\n0,8i\n",
+        "psi\n3/5\n4*I/5\n",
+        "[0.6, 0.8j]",
+        "Re,Im\n0.6,0\n0,0.8\n",
+        "level;real;imag\nH;0,6;0\nV;0;0,8\n",
+    ],
+)
 def test_kets(write, text):
     assert_same(only_state(write(text)), [[0.36, -0.48j], [0.48j, 0.64]])
 
@@ -104,3 +119,9 @@ def test_other_encodings_and_workbooks_say_how_to_save(tmp_path):
         read_states(tmp_path / "rho.txt")
     with pytest.raises(InputError, match="save the sheet as CSV"):
         read_states(tmp_path / "rho.xlsx")
+
+
+def test_an_observable_may_be_typed_as_a_list():
+    assert_same(read_observable("[[0, -1j], [1j, 0]]"), PAULI["Y"])
+    with pytest.raises(InputError, match="effect: line 2: column 1 is 'x'"):
+        read_observable("[[0, 1], [x, 0]]")
