@@ -8,8 +8,6 @@ import numpy as np
 from quantumkinf.arrays import Array, dagger, diagonal, inner
 from quantumkinf.matrix_log import LogHessian
 
-_MAX_PRODUCTS = 60
-
 LinearMap = Callable[[Array], Array]
 
 
@@ -62,6 +60,7 @@ def conjugate_gradients(
     residual: Array,
     constraint: Constraint | None,
     accuracy: Array,
+    products: int,
 ) -> Direction:
     """Solve for the right side `residual`, to a relative `accuracy`."""
     multiplier = np.zeros((len(residual), 1, 1))
@@ -74,7 +73,7 @@ def conjugate_gradients(
             residual = residual - hessian(step)
     previous = goal = None
     running = np.ones((len(residual), 1, 1), bool)
-    for _ in range(_MAX_PRODUCTS):
+    for _ in range(products):
         if constraint is not None:
             along = inner(dual, residual)
             residual, multiplier = residual - along * constraint.normal, multiplier + along

@@ -5,7 +5,8 @@ import numpy as np
 from quantumkinf.arrays import Array, squared_modulus
 from quantumkinf.newton.iterate import LAST_BARRIER, NO_BARRIER, Problem
 
-_SHRINK = 0.03
+_RETREAT = 30
+_FIRST_PRODUCTS, _MOST_PRODUCTS = 60, 4000
 _WARM_BARRIER = 1e-12
 #: Steps at the last ε that may pass without halving the width.
 _PATIENCE = 4
@@ -18,6 +19,8 @@ class Path:
 
     def __init__(self, problem: Problem, warm: bool) -> None:
         count, self.dimension = problem.weights.shape
+        # Long strides save steps, but leave the path, where large problems need many products.
+        self.shrink = min(max(self.dimension / 160, 0.03), 0.25)
         self.rows = np.arange(count)
         self.least = problem.spectrum.min(-1)
         self.last = np.where(self.least > 1e-8, NO_BARRIER, LAST_BARRIER)
@@ -25,7 +28,9 @@ class Path:
         self.barrier = self._cut_short(first)
         self.decrement = np.full(count, np.inf)
         self.idle = np.zeros(count, int)
-        self.roughest = np.full(count, 0.1)  #: the loosest accuracy allowed in a linear solve
+        self.roughest = np.full(count, 0.2)  #: the loosest accuracy allowed in a linear solve
+        self.products = np.full(count, _FIRST_PRODUCTS)  #: allowed in a linear solve
+        self.exhausted = np.zeros(count, bool)
         self.congruent = np.zeros(count, bool)  #: which of the two preconditioners is in use
 
     def keep(self, kept: Array) -> None:
@@ -48,14 +53,19 @@ class Path:
         slow = (decrement > self.decrement / 4) & (decrement < 1e3 * self.dimension * self.barrier)
         self.roughest = np.where(slow, np.maximum(self.roughest / 10, 1e-5), self.roughest)
         self.congruent ^= exhausted
+        # Where neither preconditioner is enough, the solves get more products.
+        stalled = exhausted & self.exhausted
+        self.products = np.minimum(self.products * (1 + stalled), _MOST_PRODUCTS)
+        self.exhausted = exhausted
         self.decrement = decrement
 
     def advance(self) -> bool:
         """Lower ε where the last step began close to the path; say whether any ε changed."""
-        centred = (self.barrier > self.last) & (self.decrement < self.dimension * self.barrier)
+        close = self.decrement < 10 * self.dimension * self.barrier
+        centred = close & (self.barrier > self.last)
         if not centred.any():
             return False
-        self.barrier = np.where(centred, self._cut_short(_SHRINK * self.barrier), self.barrier)
+        self.barrier = np.where(centred, self._cut_short(self.shrink * self.barrier), self.barrier)
         self.decrement = np.where(centred, np.inf, self.decrement)
         return True
 
@@ -66,19 +76,23 @@ class Path:
         """
         near = self.near_the_end()
         settled = self.decrement < np.maximum(self.dimension * self.barrier, 1e-12)
-        self.idle = np.where(near & settled & ~halved, self.idle + 1, 0)
+        self.idle = np.where(
+            near & settled & ~halved & (~self.exhausted | (self.products == _MOST_PRODUCTS)),
+            self.idle + 1,
+            0,
+        )
         slack = 2 * self.dimension * np.maximum(self.last, 1e-15)
         stuck = self.idle >= _PATIENCE
-        back = stuck & (widths > np.maximum(slack / _SHRINK, _GOOD_ENOUGH))
+        back = stuck & (widths > np.maximum(_RETREAT * slack, _GOOD_ENOUGH))
         if back.any():
-            larger = np.maximum(self.last[back] / _SHRINK, LAST_BARRIER)
+            larger = np.maximum(_RETREAT * self.last[back], LAST_BARRIER)
             self.last[back] = self.barrier[back] = larger
             self.decrement[back], self.idle[back] = np.inf, 0
         return (near & (widths <= slack + 1e-12 * sizes)) | (stuck & ~back), back
 
     def _cut_short(self, barrier: Array) -> Array:
         """Once ε is no larger than the spectrum of ρ, that spectrum is barrier enough."""
-        return np.where(barrier < 10 * self.least, self.last, np.maximum(barrier, self.last))
+        return np.where(barrier < np.maximum(10 * self.least, 3 * self.last), self.last, barrier)
 
 
 def _first_barrier(problem: Problem) -> Array:

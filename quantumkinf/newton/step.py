@@ -25,7 +25,7 @@ def newton_step(problem: Problem, point: Iterate, path: Path) -> Iterate:
     if problem.unit_trace:
         constraint = Constraint(point.weights - np.eye(gradient.shape[-1]), -point.violation)
     step, rescale, exhausted = conjugate_gradients(
-        hessian, precondition, gradient, constraint, path.accuracy()
+        hessian, precondition, gradient, constraint, path.accuracy(), path.products.max()
     )
     path.record(inner(gradient, step)[:, 0, 0] + rescale * point.violation, exhausted)
     return _line_search(problem, point, step * differences, rescale, path.barrier)

@@ -114,3 +114,10 @@ def test_a_solver_that_has_not_converged_raises(monkeypatch):
         measured(state(rng, 6, 2), state(rng, 6))
     with pytest.raises(qk.ConvergenceError, match="D_inf"):
         qk.d_inf(state(rng, 6, 2), np.diag(np.arange(6)), 4.5)
+
+
+def test_a_pure_state_against_a_steeply_graded_one():
+    rng = np.random.default_rng(6)
+    spectrum = np.geomspace(1e-9, 1, 28)
+    found = qk.measured_relative_entropy(state(rng, 28, 1), rotated(rng, spectrum / spectrum.sum()))
+    assert 0 <= found.upper - found.lower <= 1e-10
