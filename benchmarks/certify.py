@@ -1,4 +1,4 @@
-"""The time and width of a proof, beside the floating-point solver: `python -m benchmarks.certify`."""
+"""The time and width of a proof, beside the float64 solver: `python -m benchmarks.certify`."""
 
 from collections.abc import Iterator
 from functools import partial

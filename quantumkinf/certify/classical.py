@@ -12,6 +12,8 @@ from quantumkinf.certify.balls import BITS, dot
 
 #: λ stops this many bits short of the end of its range, where a logarithm would diverge.
 _MARGIN = 100
+#: g is of order t², so a bracket on t of this much times t² gives g more digits than a float has.
+_ENOUGH = 2.0**-70
 
 
 def k_inf_below(law: Sequence[arb], excesses: Sequence[arb]) -> arb:
@@ -43,4 +45,6 @@ def _tangent(law: Sequence[arb], points: Sequence[arb]) -> tuple[arb, arb, arb]:
     for _ in range(BITS):
         middle = ((low + high) / 2).mid()
         low, high = (middle, high) if slope(middle) > 0 else (low, middle)
+        if high - low < _ENOUGH * low * low:
+            break
     return dot(law, [(-low * a).log1p() for a in scaled]), slope(low), low

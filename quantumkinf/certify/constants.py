@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -108,7 +109,9 @@ def _by_label(arms: Any) -> dict[Any, Any]:
     """Each arm as it was given, under its name or its place, once the sizes are in bounds."""
     if isinstance(arms, str) or not np.iterable(arms) or hasattr(arms, "full"):
         raise InputError("arms must be a sequence of states; write [rho] for a single arm")
-    given = dict(arms if isinstance(arms, Mapping) else enumerate(arms))
-    for label, arm in given.items():
-        check_work((len(given),), size_of(arm, f"arms[{label!r}]")[1], "arms")
+    given = {}
+    for label, arm in arms.items() if isinstance(arms, Mapping) else enumerate(arms):
+        given[label] = arm
+        count = max(len(given), length_hint(arms))
+        check_work((count,), size_of(arm, f"arms[{label!r}]")[1], "arms")
     return given
