@@ -5,6 +5,7 @@ With g = (top − f)/(top − μ), the optimal weights are ω = 1 − λ(f − �
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from math import inf, log, log1p
 from typing import Any
@@ -97,7 +98,10 @@ def _compiled_rows() -> Callable[..., None]:
     from numba import njit
 
     register_with_numba()
-    return njit(cache=True)(_solve_rows)
+    compiled = njit(_solve_rows)
+    with suppress(RuntimeError):  # no folder for the cache can be written
+        compiled.enable_caching()
+    return compiled
 
 
 @cache
