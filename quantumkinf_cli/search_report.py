@@ -47,7 +47,7 @@ def print_chain(question: Question, chain: Chain) -> None:
     columns = chain.table_columns()
     print_table(list(columns), zip(*columns.values(), strict=True), title=chain.heading())
     if chain.restricted and (whole := chain.restricted.half_space):
-        rows = [
+        rows: list[list[object]] = [
             [question.restriction, chain.restricted.value, chain.restricted.standing],
             ["the orbit, on average", chain.orbit_average, "at most K_inf (proved)"],
             ["the whole half-space", whole.value, whole.status],
@@ -61,5 +61,5 @@ def print_chain(question: Question, chain: Chain) -> None:
         print_table(["n", "K^(n)", "status"], rows, title="The envelope")
     print_text(
         "\nV_n = K_inf is proved for every n: on the whole half-space, no fixed measurement of\n"
-        "several copies gains anything. Whether adaptive policies can reach D_inf is open."
+        "several copies gains anything. That alone does not settle what adaptive policies can do."
     )

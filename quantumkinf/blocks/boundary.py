@@ -26,7 +26,7 @@ def compressed(setting: Setting) -> tuple[Setting, Array]:
     spans, values = [], []
     for level in np.split(np.arange(rho.dimension), starts[1:]):
         vectors, sizes, _ = np.linalg.svd(factor[level], full_matrices=False)
-        rank = max(np.count_nonzero(sizes > rho.tolerance), int(level[0] == starts[-1]))
+        rank = max(int((sizes > rho.tolerance).sum()), int(level[0] == starts[-1]))
         spans.append(vectors[:, :rank])
         values += [effect.eigenvalues[level[-1]]] * rank
     span = block_diag(*spans)

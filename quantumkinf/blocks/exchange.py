@@ -42,7 +42,7 @@ def climb(rho: States, adversary: Adversary, outcomes: int, seed: np.random.Seed
     isometry = nearest_isometry(noise)
     states = adversary.opening()
     weights = np.full(len(states), 1 / len(states))
-    damping, gap, best = 1.0, 1.0, None
+    damping, gap, best = 1.0, 1.0, Climb(-np.inf, isometry, states[0], False)
 
     def reply(isometry: Array, starts: int, hints: Array) -> Replies:
         effects = basis_effects(dagger(isometry))
@@ -64,7 +64,7 @@ def climb(rho: States, adversary: Adversary, outcomes: int, seed: np.random.Seed
         gap = values.min() - replies.values[0]
         if final and gap <= tolerance:
             return Climb(replies.values[0], isometry, replies.states[0], True)
-        if best is None or replies.values[0] > best.value:
+        if replies.values[0] > best.value:
             best = Climb(replies.values[0], isometry, replies.states[0], False)
         kept = np.lexsort((values, weights == 0))[:_MOST_POOLED]
         fresh = replies.states[replies.values < values.min() - 0.01 * tolerance]

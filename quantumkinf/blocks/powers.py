@@ -44,9 +44,8 @@ def power_divergence(
         )
         bounds += multiplicity * mass * bracket
         pulls += multiplicity * mass * np.tensordot(weighted, generators, ([1, 2], [3, 2]))
-    return PowerDivergence(
-        *bounds, eigenvectors @ _gradient(pulls, eigenvalues) @ dagger(eigenvectors)
-    )
+    gradient = eigenvectors @ _gradient(pulls, eigenvalues) @ dagger(eigenvectors)
+    return PowerDivergence(bounds[0], bounds[1], gradient)
 
 
 def _solve_block(factors: Array, spectrum: Array, weights: Array) -> tuple[Array, Array]:
