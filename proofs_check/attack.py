@@ -44,7 +44,7 @@ class _Tally:
             with warnings.catch_warnings(action="error", category=RuntimeWarning):
                 decisive = [c for c in self.claim.check(case, **self.variant) if c.is_decisive]
         except Exception as error:  # The input is valid, so any refusal is a finding.
-            self.failure = Failure(case, f"{type(error).__name__}: {error}")
+            self.worst, self.failure = None, Failure(case, f"{type(error).__name__}: {error}")
             return True
         if not decisive:
             return False
@@ -65,8 +65,8 @@ def attack(claim: Claim, seed: int, budget: float, given: Iterable[Case] | None 
     started, tally = process_time(), _Tally(claim)
     if given is not None:
         tally.refutes_any(case for case in given if case.dimension <= claim.max_dimension)
-    elif not tally.refutes_any(claim.examples) and (draws := round(budget * claim.draws)):
-        _search(tally, draws, Random(f"{claim.name} {seed}"))
+    elif not tally.refutes_any(claim.examples):
+        _search(tally, round(budget * claim.draws), Random(f"{claim.name} {seed}"))
     control = _Tally(claim, **claim.control.variant)
     control.refutes_any(claim.examples)
     # A control that raised has not been refuted.
@@ -77,7 +77,8 @@ def attack(claim: Claim, seed: int, budget: float, given: Iterable[Case] | None 
 
 def _search(tally: _Tally, draws: int, random: Random) -> None:
     """Leaves the last failure in the tally, which is the smallest that Hypothesis reached."""
-    assert tally.claim.strategy is not None
+    if tally.claim.strategy is None or not draws:
+        return
     options = settings(
         max_examples=draws,
         database=None,

@@ -12,6 +12,9 @@ from quantumkinf.inputs import as_arms, as_observable, as_reals
 from quantumkinf.rounding import round_off
 from quantumkinf.spectrum import spectral_laws
 
+#: In one case. More would make the time for an instance quadratic in its arms.
+MOST_ARMS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Case:
@@ -70,12 +73,14 @@ def mean_of(state: Array, observable: Array) -> float:
 
 
 def cases_of(arms: Any, effect: Any, threshold: Any = None) -> list[Case]:
-    """A case for each arm as ρ, with the next arm as σ. The threshold defaults to the best mean."""
+    """A case for each arm as ρ, with the arms after it and the best one.
+
+    The threshold defaults to the best mean.
+    """
     states = as_arms(arms)
     observable = as_observable(effect, "effect", states.dimension)
-    if threshold is None:
-        threshold = spectral_laws(states, observable).best_mean
-    thresholds = as_reals(threshold, "threshold")[0]
+    laws = spectral_laws(states, observable)
+    thresholds = as_reals(laws.best_mean if threshold is None else threshold, "threshold")[0]
     if thresholds.shape:
         raise InputError(f"threshold must be one number, not an array of shape {thresholds.shape}")
     # Tolerances assume float64 round-off, so anything coarser is removed first.
@@ -84,10 +89,13 @@ def cases_of(arms: Any, effect: Any, threshold: Any = None) -> list[Case]:
         stack = states.matrices
     if len(stack) == 1:
         stack = np.stack([stack[0], np.eye(states.dimension) / states.dimension])
-    return [
-        Case(np.roll(stack, -first, axis=0), observable.matrix, float(thresholds))
-        for first in range(len(states.matrices))
-    ]
+    cases, best = [], laws.means.argmax()
+    for first in range(len(states.matrices)):
+        chosen = (first + np.arange(min(len(stack), MOST_ARMS))) % len(stack)
+        if best not in chosen:
+            chosen[-1] = best
+        cases.append(Case(stack[chosen], observable.matrix, float(thresholds)))
+    return cases
 
 
 _BUILT_IN = built_in_instance()

@@ -13,10 +13,13 @@ from proofs_check.claims import (
     achievability,
     blocks,
     collapse,
+    concentration,
     converses,
     divergences,
     network,
+    neural,
     oracles,
+    saddle,
     symbolic,
     variational,
 )
@@ -32,12 +35,15 @@ _MODULES = (
     divergences,
     variational,
     collapse,
+    saddle,
     symbolic,
     oracles,
     converses,
+    concentration,
     achievability,
     blocks,
     network,
+    neural,
 )
 
 TOPICS: dict[str, list[Claim]] = {

@@ -42,7 +42,7 @@ class Claim:
     examples: Sequence[Any] = (RUNNING,)
     strategy: SearchStrategy[Any] | None = None
     #: The cases drawn from `strategy` at a budget of 1.
-    draws: int = 0
+    draws: int = 100
     #: The largest instance of a user's that the check can afford.
     max_dimension: int = 64
 

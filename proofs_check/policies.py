@@ -16,7 +16,9 @@ from proofs_check.transcripts import Round, Transcripts
 from quantumkinf.arrays import Array, dagger
 from quantumkinf.umegaki import kl_terms
 
-_CLIMBING_STEPS = 25
+_CLIMBING_STEPS = 40
+#: How firmly a memory starts out storing its copies. Unbiased starts stall at single-copy optima.
+_STORING = 20.0
 _NUDGE = 1e-6
 
 
@@ -37,10 +39,17 @@ class Dials:
         """Bounded away from 0, so that the first arm is pulled and a rate per pull exists."""
         return 0.05 + 0.95 * expit(self.take(*shape))
 
-    def instruments(self, records: int, arms: int, outcomes: int, kept: int, held: int) -> Array:
-        """Kraus operators from a register of dimension `held` to one of dimension `kept`."""
+    def instruments(
+        self, records: int, arms: int, outcomes: int, kept: int, held: int, idle: float = 0.0
+    ) -> Array:
+        """Kraus operators from a register of dimension `held` to one of dimension `kept`.
+
+        `idle` shifts the dials towards leaving the register alone.
+        """
         shape = records, arms, outcomes * kept, held
-        isometries = orthonormalised(self.take(*shape) + 1j * self.take(*shape))
+        isometries = orthonormalised(
+            self.take(*shape) + 1j * self.take(*shape) + idle * np.eye(*shape[2:])
+        )
         return isometries.reshape(-1, records, arms, outcomes, kept, held)
 
 
@@ -76,8 +85,8 @@ def keeping_a_memory(dials: Dials, dimension: int, pulls: int) -> list[Round]:
     rounds, records = [], 1
     for count in range(1, pulls + 1):
         size = dimension**count
-        outcomes, kept = (2, size) if count < pulls else (size, 1)
-        instruments = dials.instruments(records, 2, outcomes, kept, size)
+        outcomes, kept, idle = (2, size, _STORING) if count < pulls else (size, 1, 0.0)
+        instruments = dials.instruments(records, 2, outcomes, kept, size, idle)
         rounds.append(Round(dials.chances(records), instruments))
         records *= 2 * outcomes
     return rounds

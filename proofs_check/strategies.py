@@ -8,7 +8,7 @@ shrinks towards real, diagonal qubits with small whole-number weights.
 import numpy as np
 from hypothesis import strategies as st
 
-from proofs_check.cases import Case, mean_of
+from proofs_check.cases import MOST_ARMS, Case, mean_of
 from proofs_check.ensembles import hermitian, random_povm, random_unitary, small_rotation
 from quantumkinf.arrays import Array, from_spectrum
 from quantumkinf.measurement import basis_effects
@@ -74,7 +74,7 @@ def bandits(draw: st.DrawFn, dimension: Dimension = DIMENSIONS) -> Case:
     """Cases with two to four arms, the worst first, and the best mean as the threshold."""
     size = _size(draw, dimension)
     effect = draw(effects(size))
-    arms = draw(st.lists(states(size), min_size=2, max_size=4))
+    arms = draw(st.lists(states(size), min_size=2, max_size=MOST_ARMS))
     arms.sort(key=lambda arm: mean_of(arm, effect))
     return Case(np.stack(arms), effect, mean_of(arms[-1], effect), draw(SEEDS))
 

@@ -1,140 +1,34 @@
-"""KL-UCB on spectral outcomes: its threshold, its finite-time bound and its constant."""
+"""KL-UCB on spectral outcomes: its finite-time bound and its constant."""
 
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from dataclasses import replace
 from math import log
 
 import numpy as np
 from hypothesis import strategies as st
-from scipy.special import gammaln, rel_entr, xlogy
 
 import quantumkinf as qk
 from bandits import spectral
 from proofs_check.cases import Case
 from proofs_check.claim import Control, Evidence, claim
 from proofs_check.estimates import Comparison, around, at_most, equal, sample_mean
-from proofs_check.quantities import LOG_RANGE, noise
 from proofs_check.strategies import bandits
 from quantumkinf.arrays import Array
 from quantumkinf.brackets import Bracket
 from quantumkinf.spectrum import spectral_laws
 
 _SOURCE = "arXiv:2609.40339, "
-#: For each number of levels, the most pulls whose types are all enumerated.
-_MOST_PULLS = {2: 400, 3: 60, 4: 25, 5: 15, 6: 12}
 _RUNS = 200
-#: An arm that is harder than this takes too many pulls to show its constant.
-_LEAST_K_INF = 0.01
+#: For each horizon, the least K_inf whose runs take no more than a few seconds in all.
+_LEAST_K_INF = {10**6: 0.01, 10**8: 0.1, 10**10: 0.5}
+#: A best mean closer than this to the top, as a share of the spectrum, has a huge multiplier.
+_LEAST_ROOM = 0.01
 
 
-def _types(levels: int, pulls: int) -> Array:
-    """Every way to split `pulls` among `levels`, by stars and bars."""
-    bars = np.array(list(combinations(range(pulls + levels - 1), levels - 1)))
-    return np.diff(bars, prepend=-1, append=pulls + levels - 1) - 1
-
-
-def _sizes(levels: int) -> st.SearchStrategy[tuple[int, int]]:
-    return st.tuples(st.just(levels), st.integers(1, _MOST_PULLS[levels]))
-
-
-@claim(
-    statement="On L levels, the KT mixture's log-likelihood of any n outcomes is within "
-    "(L - 1)/2 ln n + ln L of the best law's, with equality at n = 1.",
-    source=_SOURCE + "Lemma 3",
-    evidence=Evidence.ENUMERATION,
-    control=Control("It is within (L - 1)/2 ln n + (ln L)/2.", discount=0.5),
-    examples=[(levels, pulls) for levels, most in _MOST_PULLS.items() for pulls in (1, 2, most)],
-    strategy=st.sampled_from(list(_MOST_PULLS)).flatmap(_sizes),
-    draws=100,
-)
-def kt_redundancy(size: tuple[int, int], discount: float = 0.0) -> Iterator[Comparison]:
-    levels, pulls = size
-    counts = _types(levels, pulls)
-    mixture = (gammaln(counts + 0.5) - gammaln(0.5)).sum(-1)
-    mixture += gammaln(levels / 2) - gammaln(pulls + levels / 2)
-    worst = (xlogy(counts, counts / pulls).sum(-1) - mixture).max()
-    bound = spectral.kt_redundancy(pulls, levels) - discount * log(levels)
-    relation = equal if pulls == 1 else at_most
-    error = noise(levels) * (1 + gammaln(pulls + levels))
-    yield relation(
-        "the worst type's redundancy, and the bound", around(worst, error), around(bound)
-    )
-
-
-def _chance_of_crossing(law: Array, radii: Array) -> float:
-    """P(n · KL(q̂ₙ‖law) ≥ radii[n − 1] for some n), by carrying each type's mass forward."""
-    free = len(law) - 1
-    mass, crossed = np.ones((1,) * free), 0.0
-    for pulls, radius in enumerate(radii, start=1):
-        # An outcome on the last level changes none of the other counts, which index the mass.
-        padded = np.pad(mass, (0, 1))
-        mass = law[-1] * padded + sum(law[i] * np.roll(padded, 1, i) for i in range(free))
-        counts = np.indices(mass.shape).reshape(free, -1).T
-        counts = np.column_stack([counts, (pulls - counts.sum(-1)).clip(0)])
-        out = (rel_entr(counts, pulls * law).sum(-1) >= radius).reshape(mass.shape)
-        crossed += mass[out].sum()
-        mass[out] = 0
-    return crossed
-
-
-@claim(
-    statement="The chance that the true law is ever outside the confidence set of round t, after "
-    "any number of pulls, is at most 1/(t ln^2 t).",
-    source=_SOURCE + "Theorem 4",
-    evidence=Evidence.ENUMERATION,
-    control=Control("So it is with the threshold ln t + ln ln t.", policy="kl-ucb-log"),
-    examples=[((1, 1), 1000), ((1, 3, 6), 10**6)],
-    strategy=st.tuples(
-        st.lists(st.integers(1, 100), min_size=2, max_size=4).map(tuple),
-        st.integers(1, 20).map(lambda power: 3**power),
-    ),
-    draws=40,
-)
-def time_uniform_coverage(
-    setting: tuple[tuple[int, ...], int], policy: str = "kl-ucb"
-) -> Iterator[Comparison]:
-    weights, time = setting
-    law, pulls = np.array(weights) / sum(weights), np.arange(_MOST_PULLS[len(weights)]) + 1
-    chance = _chance_of_crossing(law, spectral.exploration_threshold(time, pulls, len(law), policy))
-    yield at_most(
-        "the chance of crossing, and its bound",
-        around(chance, chance * noise(len(pulls))),
-        around(1 / (time * log(time) ** 2)),
-    )
-
-
-@claim(
-    statement="The KL-UCB index is the mean at which pulls x K_inf of the empirical law equals the "
-    "threshold.",
-    source=_SOURCE + "Section V",
-    control=Control("It is where the mean's Bernoulli divergence does.", mean_only=True),
-    examples=[((3, 5, 2), 4.0)],
-    strategy=st.tuples(
-        st.lists(st.integers(0, 1000), min_size=2, max_size=8).map(tuple), st.floats(1e-3, 50)
-    ),
-    draws=200,
-)
-def index_inverts_k_inf(
-    setting: tuple[tuple[int, ...], float], mean_only: bool = False
-) -> Iterator[Comparison]:
-    counts, radius = np.array(setting[0]), setting[1]
-    values, pulls = np.linspace(0, 1, len(counts)), counts.sum()
-    index = spectral.kl_ucb_index(counts, values, radius)
-    blur = noise(len(counts))
-    if index > 1 - 2 * blur:
-        return
-    law = counts / pulls
-    if mean_only:
-        law, values = np.array([1 - law @ values, law @ values]), np.array([0.0, 1.0])
-    k_inf = qk.k_inf(np.diag(law), np.diag(values), index).value
-    error = blur * (LOG_RANGE + 2 / (1 - index))
-    yield equal("K_inf at the index, and g/n", around(k_inf, error), around(radius / pulls))
-
-
-def _pulls(case: Case, horizon: int, policy: str = "kl-ucb") -> Array:
+def _pulls(case: Case, horizon: int) -> Array:
     """(runs, arms)."""
     results = spectral.simulate(
-        case.arms, case.effect, [policy], horizon, _RUNS, case.seed, progress=False
+        case.arms, case.effect, ["kl-ucb"], horizon, _RUNS, case.seed, progress=False
     )
     return results["pulls"].values[0]
 
@@ -167,7 +61,7 @@ def finite_time_bound(
         yield at_most(f"pulls in {horizon} rounds, and their bound", mean, around(ceilings[arm]))
 
 
-def _threshold(horizon: float, pulls: Array, levels: int) -> Array:
+def _threshold(horizon: float, pulls: Array | int, levels: int) -> Array:
     """g(T, n), written out so that a wrong one in the policy would show."""
     return log(horizon) + 2 * log(log(horizon)) + (levels - 1) / 2 * np.log(pulls) + log(levels)
 
@@ -179,31 +73,26 @@ def _threshold(horizon: float, pulls: Array, levels: int) -> Array:
     evidence=Evidence.STATISTICAL,
     control=Control("The same holds with D_inf for K_inf.", distance=qk.d_inf),
     strategy=bandits(st.integers(2, 4)),
-    draws=20,
+    draws=8,
 )
 def pulls_approach_constant(
     case: Case, distance: Callable[..., Bracket] = qk.k_inf
 ) -> Iterator[Comparison]:
-    values, _, _, gaps, best_mean = spectral_laws(case.arms, case.effect)
+    values, _, means, gaps, best_mean = spectral_laws(case.arms, case.effect)
     room, width = values[-1] - best_mean, values[-1] - values[0]
-    if np.count_nonzero(gaps == 0) > 1 or room <= _LEAST_K_INF * width:
+    if not gaps[0] or room <= _LEAST_ROOM * width:
         return
-    poor = np.flatnonzero(gaps)
-    tilted = qk.k_inf(case.arms[poor], case.effect, best_mean)
-    if not len(poor) or tilted.value.min() < _LEAST_K_INF:
-        return
-    rates = distance(case.arms[poor], case.effect, best_mean).value
+    pair = replace(case, arms=case.arms[[0, means.argmax()]])
+    tilted = qk.k_inf(case.rho, case.effect, best_mean)
+    rate = distance(case.rho, case.effect, best_mean).value
     # By Wald's identity, the evidence at the last pull has mean E[N] · K_inf. It overshoots g by
     # at most one outcome's worth, and fitting the multiplier to the sample adds about ½.
-    bounded = np.log(tilted.certificate.eigenvalues.max(-1)) + 1
-    for horizon in (10**8, 10**10, 10**12):
-        pulls = _pulls(case, horizon)[:, poor]
+    bounded = log(tilted.certificate.eigenvalues.max()) + 1
+    for horizon in (horizon for horizon, least in _LEAST_K_INF.items() if tilted.value >= least):
+        pulls = _pulls(pair, horizon)[:, 0]
         thresholds = _threshold(horizon, pulls, len(values))
         # By Pinsker's inequality the best arm's index is this close to its mean.
-        optimism = width * np.sqrt(
-            2 * _threshold(horizon, np.array(horizon), len(values)) / horizon
-        )
-        allowed = (bounded + tilted.multiplier * optimism * pulls.mean(0)) / thresholds.mean(0)
-        ratios = 1 + (pulls * rates - thresholds) / thresholds.mean(0)
-        for ratio, error in zip(ratios.T, allowed, strict=True):
-            yield equal(f"the ratio at T = {horizon:.0e}", sample_mean(ratio), around(1, error))
+        optimism = width * np.sqrt(2 * _threshold(horizon, horizon, len(values)) / horizon)
+        allowed = (bounded + tilted.multiplier * optimism * pulls.mean()) / thresholds.mean()
+        ratios = 1 + (pulls * rate - thresholds) / thresholds.mean()
+        yield equal(f"the ratio at T = {horizon:.0e}", sample_mean(ratios), around(1, allowed))

@@ -95,6 +95,9 @@ def orbit_inequality(case: Case, on_orbit: bool = True) -> Iterator[Comparison]:
     }.items():
         rate = _per_copy(povm, case, result.witness, copies)
         if on_orbit:
+            # The chances of rare outcomes are as blurred on the orbit as at its mean.
+            if not rate.upper - rate.lower < _SEARCH_ERROR:
+                continue
             rate = _searched(orbit.average(povm, copies), case)
         yield at_most(f"{name} on {copies} copies, and K_inf", rate, k_inf)
 

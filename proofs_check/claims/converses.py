@@ -1,12 +1,13 @@
 """The key step of each converse: how much a whole transcript can tell ρ from σ, per pull of ρ."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from hypothesis import strategies as st
 
 import quantumkinf as qk
 from proofs_check import policies, quantities
-from proofs_check.cases import Case
+from proofs_check.cases import RUNNING, Case
 from proofs_check.claim import Control, Evidence, claim
 from proofs_check.estimates import Comparison, Estimate, at_most, equal
 from proofs_check.policies import Dials, Family
@@ -84,6 +85,8 @@ def single_copy_converse(case: Case, copies: int = 1) -> Iterator[Comparison]:
     source="arXiv:2609.40339, Remark 3",
     evidence=Evidence.ENUMERATION,
     control=Control("It holds if stored copies interact.", family=policies.keeping_a_memory),
+    # One climb in four stalls at K_inf, so the control gets several.
+    examples=[replace(RUNNING, seed=seed) for seed in range(3)],
     strategy=_SMALL_INSTANCES,
     draws=20,
     max_dimension=_MAX_DIMENSION,

@@ -2,18 +2,17 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from itertools import count
 from math import isnan
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-import proofs_check
-from proofs_check.catalogue import select
-from proofs_check.report import Failure, Outcome, describe
 from quantumkinf.errors import InputError
 from quantumkinf_cli.app import FAILED
+from quantumkinf_cli.experiment_arguments import Count, compiling_notice
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import (
     JsonFlag,
@@ -24,12 +23,18 @@ from quantumkinf_cli.output import (
     print_text,
 )
 
+if TYPE_CHECKING:
+    from proofs_check.report import Failure, Outcome, Report
+
 
 def check(
     instance: InstanceArguments = BUILT_IN,
     *,
-    claims: Annotated[tuple[str, ...], Parameter(name=["--claim", "--claims"])] = (),
-    seed: int = 0,
+    claims: Annotated[
+        tuple[str, ...], Parameter(name="--claim", show_default=False, json_list=False)
+    ] = (),
+    threshold: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None,
+    seed: Count = 0,
     budget: float = 1.0,
     out: Path = Path("counterexamples"),
     list_claims: Annotated[bool, Parameter(name="--list")] = False,
@@ -41,6 +46,9 @@ def check(
     ----------
     claims
         Names of claims or topics, repeated or separated by commas. By default, all.
+    threshold
+        The mean reward that bounds your instance's half-space. By default the instance file's,
+        or else the best arm's mean.
     seed
         Fixes every random choice.
     budget
@@ -50,16 +58,20 @@ def check(
     list_claims
         Print each claim's statement, source and negative control, and check nothing.
     """
+    import proofs_check
+
     names = [name.strip() for entry in claims for name in entry.split(",")] or None
     if list_claims:
         _print_catalogue(names, json)
         return 0
     if out.exists() and not out.is_dir():
         raise InputError(f"--out must be a folder, but {out} is a file")
-    own = instance.load() if instance.files or instance.effect else None
+    own = instance.load() if instance.files or instance.effect or threshold is not None else None
+    if own and threshold is not None:
+        own = replace(own, threshold=threshold)
     files: dict[str, Path | None] = {}
 
-    def note(outcome: Outcome) -> None:
+    def note(outcome: "Outcome") -> None:
         # Written at once, so that interrupting a long run loses no counterexample.
         if outcome.failure:
             files[outcome.claim.name] = outcome.failure.write(_unused(out, outcome.claim.name))
@@ -67,7 +79,8 @@ def check(
             print_status(f"{outcome.claim.name}: {outcome.verdict}")
 
     given = {"arms": own.arms, "effect": own.effect, "threshold": own.threshold} if own else {}
-    report = proofs_check.check(names, **given, seed=seed, budget=budget, on_outcome=note)
+    with compiling_notice():
+        report = proofs_check.check(names, **given, seed=seed, budget=budget, on_outcome=note)
     if json:
         written = {name: str(path) for name, path in files.items() if path}
         adjustments = own.adjustments if own else ()
@@ -78,6 +91,9 @@ def check(
 
 
 def _print_catalogue(names: list[str] | None, json: bool) -> None:
+    from proofs_check.catalogue import select
+    from proofs_check.report import describe
+
     entries = [describe(claim) for claim in select(names)]
     if json:
         print_json({"claims": entries})
@@ -87,7 +103,7 @@ def _print_catalogue(names: list[str] | None, json: bool) -> None:
         print_text("  {statement}\n  False variant: {control}\n".format_map(entry))
 
 
-def _print_report(report: proofs_check.Report, files: dict[str, Path | None]) -> None:
+def _print_report(report: "Report", files: dict[str, Path | None]) -> None:
     columns = report.table_columns()
     columns["worst margin"] = [None if isnan(m) else f"{m:.3g}" for m in columns["worst margin"]]
     print_table(list(columns), zip(*columns.values(), strict=True))
@@ -102,19 +118,11 @@ def _print_report(report: proofs_check.Report, files: dict[str, Path | None]) ->
             _print_failure(name, outcome.failure, files[name])
 
 
-def _print_failure(name: str, failure: Failure, path: Path | None) -> None:
+def _print_failure(name: str, failure: "Failure", path: Path | None) -> None:
     print_text(f"  {failure.reason}")
     if path:
-        replay = (
-            "quantumkinf",
-            "check",
-            str(path),
-            "--claim",
-            name,
-            "--seed",
-            str(failure.case.seed),
-        )
-        print_text(f"  Replay: {shlex.join(replay)}")
+        options = f"--claim {name} --seed {failure.case.seed}"
+        print_text(f"  Replay: quantumkinf check {shlex.quote(str(path))} {options}")
     else:
         print_text(f"  Case: {failure.case}")
 
