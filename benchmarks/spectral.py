@@ -1,12 +1,7 @@
 """`spectral.simulate` beside SMPyBandits' klUCB, in pulls per CPU-second on one core.
 
-SMPyBandits pins old libraries that it does not need for this, so install it without them:
-
-    pip install --no-deps SMPyBandits==0.9.7
-    python -m benchmarks.spectral
-
-Its own use of numba no longer works, so its four kl functions are compiled here, which is the best
-that it can do. It is driven by a bare loop, without its evaluator's bookkeeping.
+SMPyBandits' own use of numba no longer works, so its four kl functions are compiled here, which is
+the best that it can do. It is driven by a bare loop, without its evaluator's bookkeeping.
 """
 
 import contextlib
@@ -15,7 +10,7 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
@@ -23,38 +18,11 @@ import scipy.special
 
 from bandits import spectral
 from benchmarks.timing import best_time, duration, print_table
+from tests.spectral.instances import REFERENCE, Classical, bernoulli, classical
 
-
-class Instance(NamedTuple):
-    values: np.ndarray
-    laws: np.ndarray
-
-    def simulate(self, policy: Any, horizon: int, runs: int, **options: Any) -> None:
-        arms = self.laws[:, :, None] * np.eye(len(self.values))
-        spectral.simulate(
-            arms, np.diag(self.values), policy, horizon, runs, progress=False, **options
-        )
-
-
-def bernoulli(means: Any) -> Instance:
-    return Instance(np.array([0.0, 1.0]), np.transpose([1 - np.array(means), means]))
-
-
-THREE_ATOMS = [
-    (0.1, 0.3, 0.6),
-    (0.05, 0.55, 0.4),
-    (0.3, 0.1, 0.6),
-    (0.2, 0.5, 0.3),
-    (0.5, 0.3, 0.2),
-]
-REFERENCE = {
-    "A": bernoulli([0.95, 0.5]),
-    "B": bernoulli([0.1, *[0.05, 0.02, 0.01] * 3]),
-    "C": Instance(np.array([0, 0.5, 1]), np.array(THREE_ATOMS)),
-}
 LARGE = {
-    "1000 arms": bernoulli(np.random.default_rng(0).uniform(0.05, 0.95, 1000)),
-    "64 eigenvalues": Instance(
+    "1000 arms": bernoulli(*np.random.default_rng(0).uniform(0.05, 0.95, 1000)),
+    "64 eigenvalues": classical(
         np.linspace(0, 1, 64), np.random.default_rng(0).dirichlet(np.full(64, 0.3), 5)
     ),
 }
@@ -71,7 +39,7 @@ def peer_policy() -> Callable[[int], Any]:
     return partial(klUCB, klucb=kullback.klucbBern)
 
 
-def run_peer(instance: Instance, horizon: int) -> None:
+def run_peer(instance: Classical, horizon: int) -> None:
     rng = np.random.default_rng(0)
     policy = peer_policy()(len(instance.laws))
     policy.startGame()
@@ -90,17 +58,17 @@ def cpu_seconds(call: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def peer_speed(instance: Instance, horizon: int) -> float:
+def peer_speed(instance: Classical, horizon: int) -> float:
     run_peer(instance, 20)
     return horizon / cpu_seconds(partial(run_peer, instance, horizon), repeats=2)
 
 
-def speed(instance: Instance, policy: str, horizon: int, runs: int) -> float:
+def speed(instance: Classical, policy: str, horizon: int, runs: int) -> float:
     instance.simulate(policy, 1, 1)
     return horizon * runs / cpu_seconds(partial(instance.simulate, policy, horizon, runs), 2)
 
 
-def compare(title: str, instances: dict[str, Instance], runs: int, peer_rounds: list[int]) -> None:
+def compare(title: str, instances: dict[str, Classical], runs: int, peer_rounds: list[int]) -> None:
     peers = list(map(peer_speed, instances.values(), peer_rounds))
 
     def row(policy: str) -> list[str]:
@@ -120,6 +88,18 @@ def long_runs() -> None:
     print_table("One run of T = 1e9", ["", *REFERENCE], map(row, spectral.POLICIES))
 
 
+def regrets() -> None:
+    def cell(instance: Classical, policy: str) -> str:
+        (row,) = spectral.summarise(instance.simulate(policy, 10_000, 2000)).policies
+        return f"{row.regret:.2f} ({row.standard_error:.2f})"
+
+    def row(policy: str) -> list[str]:
+        return [f"`{policy}`", *(cell(instance, policy) for instance in REFERENCE.values())]
+
+    title = "Mean regret at T = 1e4 over 2000 runs (standard error)"
+    print_table(title, ["", *REFERENCE], map(row, spectral.POLICIES))
+
+
 def two_workers() -> None:
     def row(horizon: int, runs: int) -> list[str]:
         simulate = partial(REFERENCE["C"].simulate, "kl-ucb", horizon, runs)
@@ -133,7 +113,8 @@ def two_workers() -> None:
 
     start = time.perf_counter()
     REFERENCE["C"].simulate("kl-ucb", 1, 4, workers=2)
-    title = f"`kl-ucb` on C, wall time (the workers start once, in {duration(time.perf_counter() - start)})"
+    starting = duration(time.perf_counter() - start)
+    title = f"`kl-ucb` on C, wall time (the workers start once, in {starting})"
     sizes = [(10**5, 100), (10**5, 4000), (10**8, 100)]
     print_table(title, ["", "1 worker", "2 workers", "gain"], (row(*size) for size in sizes))
 
@@ -162,7 +143,7 @@ def other_interfaces() -> None:
             arm = learner.select()
             learner.update(arm, outcomes[arm][round_])
 
-    arms, effect = [np.diag(law) for law in instance.laws], np.diag(instance.values)
+    arms, effect = instance.arms, instance.effect
     calls = [
         ("a round of `Learner`", step_by_step, rounds),
         ("a round of a Python policy", partial(instance.simulate, Uniform, rounds, 1), rounds),
@@ -183,3 +164,4 @@ if __name__ == "__main__":
     long_runs()
     two_workers()
     other_interfaces()
+    regrets()

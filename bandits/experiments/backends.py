@@ -65,6 +65,8 @@ def on_cluster(plan: Plan, scheduler: str) -> Outcomes:
     except (OSError, ValueError) as error:
         raise InputError(f"scheduler: no Dask scheduler at {scheduler!r} ({error})") from error
     with client:
+        if not client.nthreads():
+            warnings.warn(f"the scheduler at {scheduler} has no workers yet; waiting", stacklevel=1)
         running = as_completed(loop=client.loop)
         batches = plan.batches(workers=max(2, sum(client.nthreads().values())))
         while True:

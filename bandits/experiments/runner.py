@@ -11,8 +11,9 @@ import numpy as np
 import xarray as xr
 
 from bandits.experiments import backends
+from bandits.experiments.anatomy import OpaqueError
 from bandits.experiments.batches import Plan
-from bandits.experiments.fingerprint import OpaqueError, fingerprint
+from bandits.experiments.fingerprint import fingerprint
 from bandits.experiments.progress import progress_bar
 from bandits.experiments.results import check_replaceable, save
 from bandits.experiments.store import Shelf, check_writable
@@ -49,10 +50,10 @@ def run_experiment(
         scheduler: the address of a Dask scheduler, to use in place of local processes.
         progress: whether to show a progress bar; by default, only on a terminal.
     """
-    runs = as_count(runs, "runs", 1, MAX_RUNS)
+    runs = as_runs(runs)
     seed = as_count(seed, "seed", 0, 2**63 - 1)
     workers = _worker_count(workers)
-    _check_tasks(tasks, layout, runs)
+    check_tasks(tasks, layout, runs)
     keys = [_key(task, seed, stored=store is not None) for task in tasks]
     table = Table(layout, [task.label for task in tasks], keys, runs, seed)
     if save_to is not None:
@@ -82,6 +83,10 @@ def run_experiment(
     return results
 
 
+def as_runs(runs: int) -> int:
+    return as_count(runs, "runs", 1, MAX_RUNS)
+
+
 def _worker_count(workers: int) -> int:
     if isinstance(workers, int) and workers == -1:
         import joblib
@@ -90,7 +95,8 @@ def _worker_count(workers: int) -> int:
     return as_count(workers, "workers", 1, MAX_WORKERS)
 
 
-def _check_tasks(tasks: Sequence[Task], layout: Layout, runs: int) -> None:
+def check_tasks(tasks: Sequence[Task], layout: Layout, runs: int) -> None:
+    """Raise unless the tasks have distinct labels and their results fit in memory."""
     if not tasks:
         raise InputError(f"give at least one {layout.dimension}")
     label, count = Counter(task.label for task in tasks).most_common(1)[0]

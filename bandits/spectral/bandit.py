@@ -1,7 +1,8 @@
 """An instance, checked once, with what the theory says about each arm."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,14 @@ class Bandit:
 
 
 def as_bandit(arms: Any, effect: Any) -> Bandit:
+    if isinstance(arms, Iterator):
+        arms = list(islice(arms, MAX_ARMS + 1))
     if isinstance(arms, Sized) and np.iterable(arms):
         as_count(len(arms), "the number of arms", 0, MAX_ARMS)
     states = as_arms(arms)
     observable = as_observable(effect, "effect", states.dimension)
     spectrum = spectral_laws(states, observable)
-    count = as_count(len(spectrum.laws), "the number of arms", 1, MAX_ARMS)
+    count = len(spectrum.laws)
     names = list(map(str, arms)) if isinstance(arms, Mapping) else list(range(count))
     if len(set(names)) < count:
         raise InputError("two arms have names that read the same")

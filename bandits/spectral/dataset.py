@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -27,13 +28,8 @@ def costliest_arms(bandit: Bandit) -> Array:
     return np.sort(np.argsort(-costs, kind="stable")[:TRACKED_ARMS])
 
 
-def layout(
-    bandit: Bandit, contenders: Sequence[tuple[str, Contender]], times: Array, tracked: Array
-) -> Layout:
+def layout(bandit: Bandit, times: Array, tracked: Array) -> Layout:
     spectrum = bandit.spectrum
-    information = np.reshape(
-        [_information(bandit, *contender) for contender in contenders], (-1, len(bandit.names))
-    )
     return Layout(
         kind=KIND,
         dimension="policy",
@@ -52,14 +48,23 @@ def layout(
             "mean_reward": ("arm", spectrum.means),
             "gap": ("arm", spectrum.gaps),
             "k_inf": ("arm", bandit.k_inf),
-            "rule": ("policy", [rule if isinstance(rule, str) else "" for _, rule in contenders]),
-            "information": (("policy", "arm"), information),
         },
         attrs={
             "best_mean": spectrum.best_mean,
             "single_copy": regret_constant(spectrum.gaps, bandit.k_inf),
         },
     )
+
+
+def with_contenders(
+    shape: Layout, bandit: Bandit, contenders: Sequence[tuple[str, Contender]]
+) -> Layout:
+    """Add what is known of each policy, which for a fixed POVM takes a search for each arm."""
+    known = {
+        "rule": ("policy", [rule if isinstance(rule, str) else "" for _, rule in contenders]),
+        "information": (("policy", "arm"), [_information(bandit, *each) for each in contenders]),
+    }
+    return replace(shape, instance={**shape.instance, **known})
 
 
 def stored_laws(results: xr.Dataset) -> SpectralLaws:

@@ -9,8 +9,9 @@ import numpy as np
 import xarray as xr
 
 from bandits.experiments import Task, log_spaced_times, run_experiment
+from bandits.experiments.runner import as_runs, check_tasks
 from bandits.spectral.bandit import Bandit, as_bandit, as_horizon
-from bandits.spectral.dataset import Contender, costliest_arms, layout
+from bandits.spectral.dataset import Contender, costliest_arms, layout, with_contenders
 from bandits.spectral.designs import (
     BASELINES,
     MAX_DESIGN_DIMENSION,
@@ -56,14 +57,16 @@ def simulate(
         The pseudo-regret `regret(policy, run, time)` at log-spaced times that end at the horizon,
         `pulls(policy, run, arm)`, `tracked_pulls(policy, run, time, tracked)`, and the instance.
     """
-    times = log_spaced_times(as_horizon(horizon))
+    times, runs = log_spaced_times(as_horizon(horizon)), as_runs(runs)
     contenders = _labelled(policies)
     bandit = as_bandit(arms, effect)
     tracked = costliest_arms(bandit)
     tasks = [_task(label, policy, bandit, times, tracked) for label, policy in contenders]
+    shape = layout(bandit, times, tracked)
+    check_tasks(tasks, shape, runs)
     return run_experiment(
         tasks,
-        layout(bandit, contenders, times, tracked),
+        with_contenders(shape, bandit, contenders),
         runs=runs,
         seed=seed,
         workers=workers,

@@ -1,18 +1,15 @@
 """`quantumkinf plot`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
 
-from cyclopts import Parameter
-
-from quantumkinf_cli.output import JsonFlag, print_json, print_text
+from quantumkinf_cli.output import FigureFormat, JsonFlag, print_json, print_text
 
 
 def plot(
     results: Path,
     *,
     out: Path | None = None,
-    suffix: Annotated[Literal["png", "pdf", "svg"], Parameter(name="--format")] = "png",
+    suffix: FigureFormat = "png",
     json: JsonFlag = False,
 ) -> None:
     """Draw stored results of `simulate` or `qdn`, and export their means as CSV.
@@ -24,8 +21,6 @@ def plot(
     out
         A folder for the figures and tables. By default the experiment's own, or one named after
         the file.
-    suffix
-        The format of the figures.
     """
     from bandits.experiments import load
     from quantumkinf_cli.experiment_files import write_files

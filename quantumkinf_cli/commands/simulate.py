@@ -1,7 +1,6 @@
 """`quantumkinf simulate`."""
 
 import warnings
-from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +15,14 @@ from quantumkinf_cli.experiment_arguments import (
     compiling_notice,
 )
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
-from quantumkinf_cli.output import JsonFlag, cell_text, print_json, print_table, print_text
+from quantumkinf_cli.output import (
+    JsonFlag,
+    cell_text,
+    print_json,
+    print_saved,
+    print_table,
+    print_text,
+)
 
 if TYPE_CHECKING:
     from bandits.spectral.summary import Summary
@@ -65,13 +71,11 @@ def simulate(
     summary = spectral.summarise(results)
     files = write_files(results, experiment.out) if experiment.out else []
     if json:
-        extras = {"adjustments": loaded.adjustments, "files": list(map(str, files))}
-        print_json(summary.to_dict() | extras)
+        print_json(summary.to_dict() | {"adjustments": loaded.adjustments, "files": files})
         return
     _print_regret(summary)
     _print_pulls(summary)
-    if files:
-        print_text(f"\nSaved in {experiment.out}: {', '.join(path.name for path in files)}")
+    print_saved(files)
 
 
 def _named(lists: tuple[str, ...]) -> dict[str, Any]:
@@ -127,7 +131,4 @@ def _print_pulls(summary: "Summary") -> None:
 
 
 def _rounded(*figures: float) -> list[str]:
-    return [
-        f"{figure:,.0f}" if figure >= 10_000 else cell_text(None if isnan(figure) else figure, 5)
-        for figure in figures
-    ]
+    return [f"{figure:,.0f}" if figure >= 10_000 else cell_text(figure, 5) for figure in figures]

@@ -98,6 +98,7 @@ def cluster(tmp_path, gate):
         yield json.loads(about.read_text())["address"]
 
 
+@pytest.mark.filterwarnings("ignore:the scheduler at .* has no workers yet")
 def test_a_cluster_survives_the_loss_of_a_worker(cluster, gate):
     expected = experiment()
     take_started(gate)

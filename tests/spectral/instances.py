@@ -21,7 +21,7 @@ class Classical(NamedTuple):
         return np.diag(self.values)
 
     def simulate(self, *arguments, **options):
-        return spectral.simulate(self.arms, self.effect, *arguments, **options)
+        return spectral.simulate(self.arms, self.effect, *arguments, progress=False, **options)
 
 
 def classical(values, laws):

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -5,6 +7,7 @@ import xarray as xr
 import quantumkinf as qk
 from bandits import spectral
 from bandits.experiments import confidence_band
+from bandits.spectral import dataset
 from quantumkinf.errors import InputError, LimitError
 from tests.spectral.instances import AWKWARD, QUBITS, REFERENCE, UP, bernoulli, random_quantum
 
@@ -133,3 +136,11 @@ def test_bad_arguments_are_named(options, error, message):
 def test_too_many_arms_are_refused():
     with pytest.raises(LimitError, match="number of arms"):
         bernoulli(*[0.5] * 10_001).simulate()
+    with pytest.raises(LimitError, match="number of arms"):
+        spectral.simulate(itertools.repeat(UP), UP)
+
+
+def test_limits_come_before_the_search_for_a_measurements_constants(monkeypatch):
+    monkeypatch.setattr(dataset, "constants_of", None)
+    with pytest.raises(LimitError, match="the result would hold"):
+        spectral.simulate(QUBITS, UP, "fixed-tilted", runs=10**6)
