@@ -4,10 +4,10 @@ from quantumkinf.errors import require_extra
 
 require_extra("proofs", "hypothesis", "sympy", "cvxpy", "qutip")
 
-from proofs_check import strategies  # noqa: E402
+from proofs_check import quantities, strategies  # noqa: E402
 from proofs_check.cases import Case  # noqa: E402
 from proofs_check.catalogue import CLAIMS, TOPICS, check  # noqa: E402
-from proofs_check.claim import Claim, Control, Evidence  # noqa: E402
+from proofs_check.definition import Claim, Control, Evidence, claim  # noqa: E402
 from proofs_check.report import Report  # noqa: E402
 
 __all__ = [
@@ -19,5 +19,7 @@ __all__ = [
     "Evidence",
     "Report",
     "check",
+    "claim",
+    "quantities",
     "strategies",
 ]

@@ -13,7 +13,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import NoSuchExample
 
 from proofs_check.cases import Case
-from proofs_check.claim import Claim
+from proofs_check.definition import Claim
 from proofs_check.estimates import Comparison
 from proofs_check.report import Failure, Outcome
 

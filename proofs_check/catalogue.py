@@ -8,7 +8,6 @@ from typing import Any
 
 from proofs_check.attack import attack
 from proofs_check.cases import Case, cases_of
-from proofs_check.claim import Claim
 from proofs_check.claims import (
     achievability,
     blocks,
@@ -23,6 +22,7 @@ from proofs_check.claims import (
     symbolic,
     variational,
 )
+from proofs_check.definition import Claim
 from proofs_check.report import Outcome, Report
 from quantumkinf.errors import InputError, LimitError
 from quantumkinf.files.documents import suggestion
@@ -101,10 +101,12 @@ def select(claims: Selection | None = None) -> list[Claim]:
     if claims is None:
         return list(CLAIMS.values())
     chosen: list[Claim] = []
-    for entry in [claims] if isinstance(claims, str | Claim) else claims:
+    for entry in (
+        claims if isinstance(claims, Iterable) and not isinstance(claims, str) else [claims]
+    ):
         if isinstance(entry, Claim):
             chosen.append(entry)
-        elif entry in TOPICS or entry in CLAIMS:
+        elif isinstance(entry, str) and entry in TOPICS | CLAIMS:
             chosen += TOPICS.get(entry) or [CLAIMS[entry]]
         else:
             raise InputError(f"no claim {entry!r}; {suggestion(str(entry), [*CLAIMS, *TOPICS])}")
@@ -116,7 +118,7 @@ def select(claims: Selection | None = None) -> list[Claim]:
 def _as_budget(given: Any) -> float:
     if isinstance(given, bool) or not isinstance(given, Real) or not float(given) >= 0:
         raise InputError(f"budget must be a number, 0 or more; found {given!r}")
-    if given > MAX_BUDGET:
+    if float(given) > MAX_BUDGET:
         raise LimitError(f"budget is {given}; the limit is {MAX_BUDGET:,}")
     return float(given)
 

@@ -33,7 +33,7 @@ def small_rotation(rng: Generator, dimension: int, angle: float, real: bool = Fa
 
 def random_state(rng: Generator, dimension: int) -> Array:
     """A state of any rank."""
-    rank = rng.integers(1, dimension + 1)
+    rank = int(rng.integers(1, dimension + 1))
     spectrum = np.pad(rng.dirichlet(np.ones(rank)), (0, dimension - rank))
     return hermitian(from_spectrum(spectrum, random_unitary(rng, dimension)))
 

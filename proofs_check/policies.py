@@ -62,7 +62,7 @@ def measuring_at_once(dials: Dials, dimension: int, pulls: int) -> list[Round]:
     outcomes = dimension + 1
     return [
         Round(dials.chances(records), dials.instruments(records, 2, outcomes, 1, dimension))
-        for records in (2 * outcomes) ** np.arange(pulls)
+        for records in _records(outcomes, pulls)
     ]
 
 
@@ -95,7 +95,7 @@ def keeping_a_memory(dials: Dials, dimension: int, pulls: int) -> list[Round]:
 def in_one_basis(basis: Array, dials: Dials, pulls: int) -> list[Round]:
     """Arms are chosen adaptively, and every copy is measured in `basis` as it arrives."""
     bras = _for_all(dagger(basis)[:, None])
-    return [Round(dials.chances(records), bras) for records in (2 * len(basis)) ** np.arange(pulls)]
+    return [Round(dials.chances(records), bras) for records in _records(len(basis), pulls)]
 
 
 def in_one_block(basis: Array, dimension: int, pulls: int) -> list[Round]:
@@ -122,6 +122,11 @@ def optimised(
         loss_and_gradient, start.settings[0], jac=True, method="L-BFGS-B", options=options
     )
     return make(Dials(rng, best.x[None]))
+
+
+def _records(outcomes: int, pulls: int) -> list[int]:
+    """How many records there can be before each pull."""
+    return [(2 * outcomes) ** before for before in range(pulls)]
 
 
 def _for_all(kraus: Array) -> Array:

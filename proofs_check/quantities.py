@@ -77,6 +77,10 @@ def is_finite(case: Case) -> bool:
     return case.room > 0 and not is_on_top(case)
 
 
+def populations(state: Array, basis: Array) -> Array:
+    return np.diag(dagger(basis) @ state @ basis).real
+
+
 def coherence(rho: Array, observable: Array) -> Estimate:
     """The entropy that ρ gains when the observable is measured: zero exactly if they commute."""
     values, basis = np.linalg.eigh(observable)
@@ -100,8 +104,7 @@ def _bracket(result: Any) -> Estimate:
 def _between_states(bracket: Estimate, rho: Array, sigma: Array) -> Estimate:
     """σ ± δI changes D exactly as it changes the KL divergence in the eigenbasis of σ."""
     spectrum, basis = np.linalg.eigh(sigma)
-    populations = np.vecdot(basis, rho @ basis, axis=0).real
-    return _between_laws(bracket, populations, spectrum, noise(len(rho)))
+    return _between_laws(bracket, populations(rho, basis), spectrum, noise(len(rho)))
 
 
 def _between_laws(bracket: Estimate, law: Array, other: Array, blur: float) -> Estimate:

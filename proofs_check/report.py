@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from proofs_check.cases import Case
-from proofs_check.claim import Claim
+from proofs_check.definition import Claim
 from proofs_check.estimates import Comparison
 from quantumkinf.files import write_instance
 from quantumkinf.results import Result, to_jsonable

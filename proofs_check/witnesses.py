@@ -7,7 +7,8 @@ import numpy as np
 import quantumkinf as qk
 from proofs_check.cases import Case, mean_of
 from proofs_check.ensembles import hermitian, random_state
-from quantumkinf.arrays import Array, dagger, from_spectrum
+from proofs_check.quantities import populations
+from quantumkinf.arrays import Array, from_spectrum
 from quantumkinf.measurement import basis_effects
 
 Witness = Callable[[Case], Array]
@@ -19,7 +20,7 @@ def analytic_witness(case: Case) -> Array:
 
 def dephased_witness(case: Case) -> Array:
     basis = np.linalg.eigh(case.effect)[1]
-    return from_spectrum(np.diag(dagger(basis) @ analytic_witness(case) @ basis).real, basis)
+    return from_spectrum(populations(analytic_witness(case), basis), basis)
 
 
 def sandwiched_witness(case: Case) -> Array:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import quantumkinf as qk
 from bandits import spectral
 from proofs_check.cases import Case
-from proofs_check.claim import Control, Evidence, claim
+from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, around, at_most, equal, sample_mean
 from proofs_check.strategies import bandits
 from quantumkinf.arrays import Array
@@ -82,7 +82,7 @@ def pulls_approach_constant(
     room, width = values[-1] - best_mean, values[-1] - values[0]
     if not gaps[0] or room <= _LEAST_ROOM * width:
         return
-    pair = replace(case, arms=case.arms[[0, means.argmax()]])
+    pair = replace(case, arms=case.arms[[0, int(means.argmax())]])
     tilted = qk.k_inf(case.rho, case.effect, best_mean)
     rate = distance(case.rho, case.effect, best_mean).value
     # By Wald's identity, the evidence at the last pull has mean E[N] · K_inf. It overshoots g by

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import quantumkinf as qk
 from proofs_check import quantities
 from proofs_check.cases import Case, mean_of
-from proofs_check.claim import Control, claim
+from proofs_check.definition import Control, claim
 from proofs_check.ensembles import random_povm
 from proofs_check.estimates import Comparison, Estimate, around, at_most, below, equal, vanishes
 from proofs_check.quantities import is_finite, noise

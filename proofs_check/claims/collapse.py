@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import quantumkinf as qk
 from proofs_check import quantities
 from proofs_check.cases import Case, mean_of
-from proofs_check.claim import Control, claim
 from proofs_check.claims.divergences import CLEARLY
+from proofs_check.definition import Control, claim
 from proofs_check.ensembles import hermitian
 from proofs_check.estimates import (
     Comparison,

@@ -10,7 +10,7 @@ from scipy.special import gammaln, rel_entr, xlogy
 
 import quantumkinf as qk
 from bandits import spectral
-from proofs_check.claim import Control, Evidence, claim
+from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, around, at_most, equal
 from proofs_check.quantities import LOG_RANGE, noise
 from quantumkinf.arrays import Array

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import quantumkinf as qk
 from proofs_check import policies, quantities
 from proofs_check.cases import RUNNING, Case
-from proofs_check.claim import Control, Evidence, claim
+from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, Estimate, at_most, equal
 from proofs_check.policies import Dials, Family
 from proofs_check.quantities import is_finite, noise

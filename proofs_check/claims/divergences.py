@@ -8,7 +8,7 @@ import numpy as np
 import quantumkinf as qk
 from proofs_check import quantities
 from proofs_check.cases import Case
-from proofs_check.claim import Control, claim
+from proofs_check.definition import Control, claim
 from proofs_check.ensembles import applied, random_channel, random_povm, random_unitary
 from proofs_check.estimates import Comparison, at_most, below, equal, is_true
 from proofs_check.quantities import measured_relative_entropy, relative_entropy

@@ -8,7 +8,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from bandits import qdn
-from proofs_check.claim import Control, Evidence, claim
+from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import (
     Comparison,
     around,

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from bandits import qdn
 from bandits.qdn.neural.design import InverseDesign, KernelDesign
-from proofs_check.claim import Control, Evidence, claim
+from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import (
     Comparison,
     around,
@@ -112,5 +112,5 @@ def linearisation_error(
     errors = {m: _linearisation_errors(m, radius(m), rng) for m in _WIDTHS}
     for narrow, wide in pairwise(_WIDTHS):
         # A sign test, as a narrow network in which no ReLU flips has no error at all.
-        share = bounded_sum(np.mean(errors[wide] < errors[narrow]), 1, _NETWORKS)
+        share = bounded_sum(float(np.mean(errors[wide] < errors[narrow])), 1, _NETWORKS)
         yield below(f"1/2, and how often m = {wide} beats m = {narrow}", around(0.5), share)

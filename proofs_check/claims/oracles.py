@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from proofs_check import peers, quantities
 from proofs_check.cases import Case
-from proofs_check.claim import Control, claim
+from proofs_check.definition import Control, claim
 from proofs_check.estimates import Comparison, Estimate, around, equal
 from proofs_check.strategies import instances
 from quantumkinf.arrays import Array
@@ -64,7 +64,7 @@ def cvxpy_k_inf(case: Case, distance: Distance = quantities.k_inf) -> Iterator[C
     case = _smoothed(case)
     if case.is_interior(0.01):
         values, basis = np.linalg.eigh(case.effect)
-        law = np.vecdot(basis, case.rho @ basis, axis=0).real
+        law = quantities.populations(case.rho, basis)
         yield from _against(
             peers.cvxpy_classical_k_inf(law, values, case.threshold), distance(case)
         )

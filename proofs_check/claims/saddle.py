@@ -8,7 +8,7 @@ import numpy as np
 import quantumkinf as qk
 from proofs_check import quantities
 from proofs_check.cases import Case, mean_of
-from proofs_check.claim import Control, claim
+from proofs_check.definition import Control, claim
 from proofs_check.ensembles import random_povm, small_rotation
 from proofs_check.estimates import (
     Comparison,

@@ -7,7 +7,7 @@ import sympy as sp
 
 import quantumkinf as qk
 from proofs_check import qubit
-from proofs_check.claim import Control, Evidence, claim
+from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, is_true, vanishes
 from proofs_check.quantities import LOG_RANGE, noise
 from proofs_check.qubit import EFFECT, RHO, THRESHOLD, bottom, is_zero, m, p, width, x, y

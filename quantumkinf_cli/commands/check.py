@@ -64,6 +64,9 @@ def check(
     if list_claims:
         _print_catalogue(names, json)
         return 0
+    for file in instance.files:
+        if str(file) in proofs_check.CLAIMS | proofs_check.TOPICS and not file.exists():
+            raise InputError(f"there is no file {file}; to check those claims, use --claim {file}")
     if out.exists() and not out.is_dir():
         raise InputError(f"--out must be a folder, but {out} is a file")
     own = instance.load() if instance.files or instance.effect or threshold is not None else None
@@ -74,7 +77,7 @@ def check(
     def note(outcome: "Outcome") -> None:
         # Written at once, so that interrupting a long run loses no counterexample.
         if outcome.failure:
-            files[outcome.claim.name] = outcome.failure.write(_unused(out, outcome.claim.name))
+            files[outcome.claim.name] = _saved(outcome.failure, out, outcome.claim.name)
         if sys.stderr.isatty() or outcome.failure:
             print_status(f"{outcome.claim.name}: {outcome.verdict}")
 
@@ -127,7 +130,11 @@ def _print_failure(name: str, failure: "Failure", path: Path | None) -> None:
         print_text(f"  Case: {failure.case}")
 
 
-def _unused(folder: Path, name: str) -> Path:
-    """An earlier counterexample is never overwritten."""
+def _saved(failure: "Failure", folder: Path, name: str) -> Path | None:
+    """An earlier counterexample is never overwritten, and a failed write does not end the run."""
     paths = (folder / f"{name}{f'-{number}' if number > 1 else ''}.toml" for number in count(1))
-    return next(path for path in paths if not path.exists())
+    try:
+        return failure.write(next(path for path in paths if not path.exists()))
+    except OSError as error:
+        print_status(f"could not save the counterexample: {error}")
+        return None
