@@ -45,7 +45,7 @@ class Hardware:
         given = self.graph.nodes[node].get("swap", self.defaults["swap"])
         return as_real(given, f"swap of node {node!r}", most=1)
 
-    def channel_success(self, link: tuple[Hashable, Hashable]) -> float:
+    def _channel_success(self, link: tuple[Hashable, Hashable]) -> float:
         """The chance that one channel yields a pair within a slot: 1 − (1 − p)^attempts."""
         attempts = as_count(self._of_link(link, "attempts"), f"attempts of {link_name(link)}")
         probability = self._attempt_success(link)
@@ -55,7 +55,7 @@ class Hardware:
         """The chance of at least one pair from 0, 1, ... `most` channels."""
         counts = np.arange(most + 1)
         spared = 1 - self._number(link, "crosstalk", most=1)
-        each = self.channel_success(link) * spared ** np.maximum(counts - 1, 0)
+        each = self._channel_success(link) * spared ** np.maximum(counts - 1, 0)
         with np.errstate(divide="ignore"):  # A perfect channel fails with the logarithm −inf.
             return np.append(0.0, -np.expm1(counts[1:] * np.log1p(-each[1:])))
 

@@ -5,9 +5,10 @@ from collections.abc import Hashable, Iterable
 from itertools import islice, pairwise
 
 import networkx as nx
+import numpy as np
 
 from bandits.qdn.hardware import Hardware, link_name
-from bandits.qdn.limits import MAX_HOPS, MAX_LINKS, MAX_PATHS
+from bandits.qdn.limits import MAX_CAPACITY, MAX_HOPS, MAX_LINKS, MAX_PATHS
 from quantumkinf.errors import InputError, LimitError
 from quantumkinf.files.documents import suggestion
 from quantumkinf.inputs import as_count
@@ -16,22 +17,31 @@ Path = tuple[Hashable, ...]
 
 
 def best_paths(hardware: Hardware, source: Hashable, target: Hashable, count: int) -> list[Path]:
-    """Up to `count` simple paths, by falling chance of success with one channel on each link."""
+    """Up to `count` simple paths, by falling success when repeaters split their qubits evenly.
+
+    A link's success is averaged over the states of the network.
+    """
     count = as_count(count, "paths", 1, MAX_PATHS)
     graph, states = hardware.graph, hardware.states()
     for name, node in [("source", source), ("target", target)]:
+        if node is None:
+            raise InputError(f"give the {name}, or else list the nodes of each path")
         _check_node(graph, node, name)
     if source == target:
         raise InputError(f"source and target are both {source!r}")
-    passing = {
-        node: hardware.swap(node) if hardware.qubits(node, states).max() >= 2 else 0.0
+    swaps = {node: hardware.swap(node) for node in graph} | {source: 1.0, target: 1.0}
+    shares = {
+        node: hardware.qubits(node, states) / (1 if node in (source, target) else 2)
         for node in graph
-    } | {source: 1.0, target: 1.0}
+    }
     usable = nx.Graph()
     usable.add_nodes_from([source, target])
     for link in graph.edges:
-        chance = hardware.channel_success(link) * math.sqrt(passing[link[0]] * passing[link[1]])
-        if chance > 0 and hardware.channels(link, states).max() > 0:
+        most = np.minimum(hardware.channels(link, states), shares[link[0]])
+        counts = np.minimum(most, shares[link[1]]).clip(max=MAX_CAPACITY).astype(int)
+        successes = np.maximum.accumulate(hardware.link_success(link, counts.max()))
+        chance = successes[counts].mean() * math.sqrt(swaps[link[0]] * swaps[link[1]])
+        if chance > 0:
             # The small constant ranks perfect paths by their number of links.
             usable.add_edge(*link, cost=1e-12 - math.log(chance))
     if not nx.has_path(usable, source, target):

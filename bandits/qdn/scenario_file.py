@@ -73,6 +73,7 @@ class ChangeSection(Section):
 
 
 class ScenarioDocument(Section):
+    format_version: Literal[1] = 1
     name: str | None = None
     horizon: Whole = 4000
     states: States | None = None

@@ -55,7 +55,7 @@ def test_an_agent_is_told_nothing_but_the_feasible_set_and_two_truth_values():
 @pytest.mark.parametrize("agent", qdn.AGENTS)
 def test_no_agent_takes_a_closed_path(agent):
     graph = nx.Graph([("s", "t", {"channels": {"down": 0, "up": 2}}), ("s", "r"), ("r", "t")])
-    network = qdn.Network(graph, "s", "t", probability=0.5, qubits=3)
+    network = qdn.Network(graph, paths=[["s", "t"], ["s", "r", "t"]], probability=0.5, qubits=3)
     scenario = qdn.Scenario(network, "adaptive", 200, states="down", changes={100: "up"})
     direct = qdn.simulate(scenario, agent, runs=1).probability.sel(path=0)
     assert direct.sel(time=slice(100)).max() == 0

@@ -83,7 +83,7 @@ def test_the_best_paths_are_the_likeliest_and_share_link_numbers():
     network = qdn.Network(graph, (0, 0), (2, 2), paths=5, qubits=4)
 
     def chance(path):
-        return math.prod(graph.edges[link]["probability"] for link in pairwise(path))
+        return math.prod(1 - (1 - graph.edges[e]["probability"]) ** 2 for e in pairwise(path))
 
     ranked = sorted(nx.all_simple_paths(graph, (0, 0), (2, 2)), key=chance, reverse=True)
     assert network.paths == [tuple(path) for path in ranked[:5]]
@@ -91,9 +91,16 @@ def test_the_best_paths_are_the_likeliest_and_share_link_numbers():
     assert network.routes.links.max() + 1 == len(links) < network.routes.hops.sum()
 
 
+def test_a_weak_direct_link_with_many_channels_beats_a_better_one_with_few():
+    graph = nx.Graph([("s", "t", {"probability": 0.3}), ("s", "r"), ("r", "t")])
+    graph.nodes["r"]["qubits"] = 2
+    assert qdn.Network(graph, "s", "t", 1, probability=0.8, qubits=8).paths == [("s", "t")]
+
+
 def test_capacities_vary_by_state_and_can_close_a_path():
     graph = nx.Graph([("s", "t", {"channels": {"day": 0, "night": 2}}), ("s", "r"), ("r", "t")])
-    network = qdn.Network(graph, "s", "t", probability=0.5, qubits={"day": 2, "night": 4})
+    paths = [["s", "t"], ["s", "r", "t"]]
+    network = qdn.Network(graph, paths=paths, probability=0.5, qubits={"day": 2, "night": 4})
     assert network.states == ("day", "night")
     np.testing.assert_allclose(network.best_success, [[0, 0.25], [0.75, 0.5625]])
 

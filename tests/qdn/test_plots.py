@@ -1,0 +1,45 @@
+import io
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from bandits import plots, qdn
+from bandits.plots.qdn import plot_paths, plot_regret, plot_reward
+from tests.qdn.networks import fan
+
+
+def labels(legend):
+    return [text.get_text() for text in legend.get_texts()]
+
+
+def test_negative_regret_keeps_its_band():
+    results = qdn.simulate("adaptive", "link-model", runs=3)
+    (panel,) = plot_regret(results).axes
+    mean = results.regret.mean("run")[0]
+    np.testing.assert_allclose(panel.lines[-1].get_ydata(), mean)
+    assert panel.collections[0].get_paths()[0].vertices[:, 1].min() < mean.min() < 0
+
+
+@pytest.mark.parametrize(
+    ("scenario", "label"),
+    [("all-busy", "oracle"), ("adaptive", "oracle under the attacks on exp-ucb")],
+)
+def test_the_oracle_says_whose_attacks_it_faced(scenario, label):
+    results = qdn.simulate(scenario, ["exp-ucb", "link-model"], runs=2, horizon=50)
+    assert labels(plot_reward(results).axes[0].get_legend())[-1] == label
+
+
+def test_only_the_most_used_of_many_paths_are_drawn():
+    scenario = qdn.Scenario(fan([0.1] * 11 + [0.9]), horizon=500)
+    shown = labels(plot_paths(qdn.simulate(scenario, "link-model", runs=2)).legends[0])
+    assert len(shown) == 8 and shown[-1] == "11: s - 11 - t"
+
+
+def test_one_agent_one_run_one_slot_and_names_that_look_like_formulas():
+    network = qdn.Network(nx.Graph([("$\\a", "b$")]), "$\\a", "b$", probability=0.5, qubits=1)
+    scenario = qdn.Scenario(network, horizon=1, name="$\\x$")
+    results = qdn.simulate(scenario, {"_$\\y$": "exp-ucb"}, runs=1).isel(agent=0)
+    assert qdn.summarise(results).agents[0][:2] == ("_$\\y$", 0.5)
+    for figure in plots.figures(results).values():
+        figure.savefig(io.BytesIO(), dpi=20)
