@@ -17,6 +17,7 @@ from quantumkinf.arrays import Array
 from quantumkinf.conversion import as_count, as_numbers
 from quantumkinf.errors import InputError
 from quantumkinf.inputs import as_observable
+from quantumkinf.limits import check_entries
 from quantumkinf.spectrum import spectral_laws
 
 SAVED_FORMAT = 1
@@ -41,6 +42,7 @@ class Learner:
         self.seed = secrets.randbits(53) if seed is None else as_count(seed, "seed", 0)
         self._family = family_of(policy)
         arms = as_count(arms, "arms", 1, MAX_ARMS)
+        check_entries((arms, len(self.eigenvalues)), "the table of counts", "use fewer arms")
         self._state = new_state(policy, arms, as_losses(self.eigenvalues))
         if "retry" in self._family.fields:
             self._state.arms["retry"] = inf  # Streaks are of no use here, so none is planned.

@@ -16,6 +16,7 @@ from quantumkinf_cli.experiment_arguments import (
 )
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import (
+    FigureFormat,
     JsonFlag,
     cell_text,
     print_json,
@@ -40,6 +41,7 @@ def simulate(
     horizon: Count = 10_000,
     runs: Count = 100,
     experiment: ExperimentArguments = DEFAULT_EXPERIMENT,
+    suffix: FigureFormat = "png",
     json: JsonFlag = False,
 ) -> None:
     """Simulate bandit policies that measure one copy at a time.
@@ -69,7 +71,7 @@ def simulate(
             loaded.arms, loaded.effect, policies, horizon, runs, **experiment.options()
         )
     summary = spectral.summarise(results)
-    files = write_files(results, experiment.out) if experiment.out else []
+    files = write_files(results, experiment.out, suffix) if experiment.out else []
     if json:
         print_json(summary.to_dict() | {"adjustments": loaded.adjustments, "files": files})
         return

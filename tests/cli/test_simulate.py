@@ -21,17 +21,9 @@ def test_the_built_in_instance_beside_the_theory(run):
 
 
 def test_three_atoms_with_files(run, tmp_path):
-    options = (
-        "--policy",
-        "kl-ucb, UCB1",
-        "--policy",
-        "kl-ucb-log",
-        "--horizon",
-        "1e5",
-        "--runs",
-        "4",
-    )
-    report = run("simulate", EXAMPLE, *options, "--out", tmp_path, "--json").json
+    options = "--policy=kl-ucb, UCB1", "--policy=kl-ucb-log", "--horizon=1e5", "--runs=4"
+    report = run("simulate", EXAMPLE, *options, "--out", tmp_path, "--format=pdf", "--json").json
+    assert (tmp_path / "regret.pdf").read_bytes().startswith(b"%PDF")
     assert [row["name"] for row in report["policies"]] == ["kl-ucb", "ucb1", "kl-ucb-log"]
     assert report["single_copy"] == pytest.approx(7.63118, abs=1e-5)
     assert load(tmp_path).regret.shape[:2] == (3, 4)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bandits.spectral import POLICIES, Learner
-from quantumkinf.errors import InputError
+from quantumkinf.errors import InputError, LimitError
 from tests.spectral import plain
 from tests.spectral.instances import AWKWARD, REFERENCE
 
@@ -101,3 +101,8 @@ def test_a_bad_outcome_is_refused_and_changes_nothing(policy, update):
 def test_damaged_saved_state_is_refused(change):
     with pytest.raises(InputError):
         Learner.from_dict(Learner("imed", 1, INSTANCE.values).to_dict() | change)
+
+
+def test_too_many_counts_are_refused():
+    with pytest.raises(LimitError, match="table of counts"):
+        Learner("imed", 10_000, np.arange(10_000))
