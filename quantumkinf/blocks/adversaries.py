@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from quantumkinf.arrays import Array, dagger, from_spectrum
-from quantumkinf.blocks.descent import Surface, descend
+from quantumkinf.blocks.descent import Effort, Surface, descend
 from quantumkinf.blocks.laws import Landscape, block_laws, divergence
 from quantumkinf.blocks.monomials import monomials
 from quantumkinf.blocks.region import Region
 from quantumkinf.inputs import States
 
-THOROUGH_STARTS = 48
 #: Fractions of the way to the boundary, where the hardest states mostly lie.
 _DEPTHS = np.array([1.0, 0.9, 0.75, 0.55, 0.3])
 _MOST_RAYS = 2400
@@ -43,9 +42,9 @@ class ListAdversary:
         """Some states for a search to begin with."""
         return self.states.matrices[:_OPENING]
 
-    def reply(self, effects: Array, law: Array, starts: int, hints: Array | None = None) -> Replies:
+    def reply(self, effects: Array, law: Array, effort: Effort, hints: Array | None) -> Replies:
         values = divergence(law, block_laws(effects, self.states, self.copies))
-        order = values.argsort(kind="stable")[:starts]
+        order = values.argsort(kind="stable")[: effort.starts]
         return Replies(values[order], self.states.matrices[order])
 
 
@@ -82,16 +81,16 @@ class RegionAdversary:
             return inside
         return np.concatenate([inside, self.landmarks[:: 1 + len(self.landmarks) // 64]])
 
-    def reply(self, effects: Array, law: Array, starts: int, hints: Array | None = None) -> Replies:
-        """The local minima reached from `starts` points of the cloud, and from the `hints`."""
+    def reply(self, effects: Array, law: Array, effort: Effort, hints: Array | None) -> Replies:
+        """The local minima reached from some points of the cloud, and from the `hints`."""
         landscape = Landscape(effects, law, self.region.frame, self.copies)
         if landscape.infinite:
             return Replies(np.array([np.inf]), self.region.states(self.region.centre[None]))
         ranks = landscape.ranking(self.features)
-        seeds = self._separated(ranks, starts)
+        seeds = self._separated(ranks, effort.starts)
         if hints is not None:
             seeds = np.concatenate([seeds, self.region.points(hints)])
-        values, points = descend(landscape, self.surface, seeds)
+        values, points = descend(landscape, self.surface, seeds, effort)
         order = values.argsort(kind="stable")
         values, points = values[order], points[order]
         repeats = np.tril(abs(points[:, None] - points).max(-1) < 1e-5, -1).any(1)

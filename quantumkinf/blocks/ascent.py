@@ -19,13 +19,11 @@ _LEAST_PROBABILITY = 1e-60
 
 
 class Ascent(NamedTuple):
-    """Where the climb against a pool ended."""
+    """Where the climb against a pool stands."""
 
     isometry: Array
-    values: Array  #: the divergence against each state of the pool
-    weights: Array  #: the mixture of those states that holds the measurement in place
-    damping: float
-    settled: bool
+    weights: Array  #: the mixture of the pool's states that holds the measurement in place
+    damping: float = 1.0
 
 
 class Pool:
@@ -65,21 +63,27 @@ class Pool:
         return tangents, _real(pulls).reshape(len(pulls), -1) @ flat.T, hessian
 
 
-def ascend(pool: Pool, start: Ascent, tolerance: float, max_steps: int) -> Ascent:
-    """Raise the least of the pool's values until a step promises less than `tolerance`."""
-    isometry, values, weights, damping, _ = start
+def ascend(
+    pool: Pool, start: Ascent, tolerance: float, max_steps: int
+) -> tuple[Ascent, Array, bool]:
+    """Raise the least of the pool's values until a step promises less than `tolerance`.
+
+    Also returns those values, and whether that happened before the steps ran out.
+    """
+    isometry, weights, damping = start
+    values = pool.values(isometry)
     for _ in range(max_steps):
         tangents, gradients, hessian = pool.derivatives(isometry, weights)
         curvatures, axes = np.linalg.eigh(hessian)
         gradients = gradients @ axes
-        scale = values.min() + 1e-6 * values.mean() + 1e-30
+        scale = values.min() + 1e-30
         while True:
             whitening = (abs(curvatures) + damping * scale) ** -0.5
             slopes = gradients * whitening
             step, mixture = _max_min_step(values, slopes)
             promised = (values + slopes @ step).min() - values.min() - 0.5 * step @ step
             if promised <= tolerance:
-                return Ascent(isometry, values, mixture, min(damping, 1.0), True)
+                return Ascent(isometry, mixture, min(damping, 1.0)), values, True
             trial = _moved(isometry, tangents, axes @ (whitening * step))
             reached = pool.values(trial)
             if reached.min() - values.min() < 0.75 * promised:
@@ -93,7 +97,7 @@ def ascend(pool: Pool, start: Ascent, tolerance: float, max_steps: int) -> Ascen
             if ratio > 0.01:
                 isometry, values, weights = trial, reached, mixture
                 break
-    return Ascent(isometry, values, weights, damping, False)
+    return Ascent(isometry, weights, damping), values, False
 
 
 def nearest_isometry(matrix: Array) -> Array:

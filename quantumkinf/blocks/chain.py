@@ -14,7 +14,7 @@ from quantumkinf.inputs import as_count
 from quantumkinf.results import Result
 
 #: K^(n) bends ever less, and costs ever more, as n grows.
-_LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+_LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -4,6 +4,8 @@ Writing S = L² and the slack as s² removes both inequalities: what is left is 
 (L, s), on which Newton's method converges quadratically whether or not a minimum is a pure state.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from quantumkinf.arrays import Array
@@ -16,9 +18,18 @@ from quantumkinf.blocks.tensors import (
     to_coordinates,
 )
 
-_MAX_STEPS = 200
-_RELATIVE_GAIN = 1e-13
 _ON_SURFACE = 1e-14
+
+
+class Effort(NamedTuple):
+    """How hard a search for local minima works."""
+
+    starts: int = 48
+    steps: int = 200
+    relative_gain: float = 1e-13  #: a step that promises less is the last
+
+
+THOROUGH = Effort()
 
 
 class Surface:
@@ -54,12 +65,14 @@ class Surface:
         return roots, reached
 
 
-def descend(landscape: Landscape, surface: Surface, starts: Array) -> tuple[Array, Array]:
+def descend(
+    landscape: Landscape, surface: Surface, starts: Array, effort: Effort
+) -> tuple[Array, Array]:
     """The value and the point of the local minimum that each start leads to."""
     points, values = starts.copy(), landscape.values(starts)
     radii = np.full(len(points), 0.2)
     active = np.arange(len(points))
-    for _ in range(_MAX_STEPS):
+    for _ in range(effort.steps):
         roots = surface.roots(points[active])
         steps, promised = _trust_steps(landscape, surface, points[active], roots, radii[active])
         moved, reached = surface.project(roots + steps)
@@ -72,7 +85,7 @@ def descend(landscape: Landscape, surface: Surface, starts: Array) -> tuple[Arra
         grown = np.where(gains > 0.7 * promised, 2, 1) * radii[active]
         shrunk = np.minimum(lengths, radii[active]) / 4
         radii[active] = np.where(gains > 0.1 * promised, grown.clip(max=0.5), shrunk)
-        active = active[promised > _RELATIVE_GAIN * values[active] + 1e-20]
+        active = active[promised > effort.relative_gain * values[active] + 1e-28]
         if not active.size:
             break
     return landscape.values(points), points

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from quantumkinf.arrays import Array, dagger
 from quantumkinf.blocks.boundary import Boundary, chord, compressed
-from quantumkinf.blocks.limits import MAX_STARTS, as_envelope_copies
+from quantumkinf.blocks.limits import LEAST_WEIGHT, MAX_STARTS, as_envelope_copies, check_grading
 from quantumkinf.blocks.powers import PowerDivergence, power_divergence
 from quantumkinf.blocks.setting import Setting, as_setting
 from quantumkinf.blocks.tensors import positive_root
@@ -25,8 +25,6 @@ _CHORD_POINTS = 9
 _MAX_STEPS = 2000
 #: A line search may stray to a state at which the solver fails, but it must not stay there.
 _MOST_FAILURES = 4
-#: The solver squares the ratios of the weights of a block, which must not overflow.
-_LEAST_WEIGHT = 1e-140
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -93,6 +91,7 @@ def block_envelope(
     closest = d_inf(small.rho, small.effect, small.threshold)
     boundary = Boundary(small)
     if small.rho.dimension == 2:
+        check_grading(np.diag(small.single_copy.witness).real.min(), copies)
         status, factors = "global search", _dips_on_the_chord(small, copies, closest.witness)
     else:
         known = positive_root(np.array([closest.witness, small.single_copy.witness]))
@@ -130,7 +129,7 @@ def _least_eigenvalue(factor: Array) -> float:
 
 def _floor(copies: int) -> float:
     """The least eigenvalue of σ that is worked with."""
-    return max(DOUBLE / 16, _LEAST_WEIGHT ** (1 / copies))
+    return max(DOUBLE / 16, LEAST_WEIGHT ** (1 / copies))
 
 
 def _evaluate(setting: Setting, copies: int, factors: Array) -> PowerDivergence:

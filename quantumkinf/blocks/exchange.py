@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from quantumkinf.arrays import Array, dagger
-from quantumkinf.blocks.adversaries import THOROUGH_STARTS, Adversary, Replies
+from quantumkinf.blocks.adversaries import Adversary, Replies
 from quantumkinf.blocks.ascent import Ascent, Pool, ascend, nearest_isometry
+from quantumkinf.blocks.descent import THOROUGH, Effort
 from quantumkinf.blocks.laws import block_laws
 from quantumkinf.blocks.tensors import positive_root, tensor_power
 from quantumkinf.inputs import States
@@ -19,10 +20,13 @@ from quantumkinf.measurement import basis_effects
 from quantumkinf.sampling import complex_gaussian
 
 _MAX_ROUNDS = 150
-_STEPS_A_ROUND = 12
-_QUICK_STARTS = 6
+_STEPS = 12
+_QUICK = Effort(starts=6, steps=12, relative_gain=1e-10)
+_FINAL = Effort(steps=40, relative_gain=1e-10)
 _MOST_POOLED = 120
-_RELATIVE_GAP, _ABSOLUTE_GAP = 1e-8, 1e-15
+_RELATIVE_GAP, _ROUND_OFF = 1e-8, 1e-14
+_FOOLED = 1e-6
+_SHARES = 0.1 ** np.arange(1, 13)
 
 
 class Climb(NamedTuple):
@@ -36,38 +40,51 @@ class Climb(NamedTuple):
 
 def climb(rho: States, adversary: Adversary, outcomes: int, seed: np.random.SeedSequence) -> Climb:
     """Search from a Haar-random measurement."""
-    copies = adversary.copies
+    copies, rng = adversary.copies, np.random.default_rng(seed)
     reference = tensor_power(rho.factor_in(np.eye(rho.dimension)), copies)
-    noise = complex_gaussian(np.random.default_rng(seed), outcomes, len(reference))
-    isometry = nearest_isometry(noise)
-    states = adversary.opening()
-    weights = np.full(len(states), 1 / len(states))
-    damping, gap, best = 1.0, 1.0, Climb(-np.inf, isometry, states[0], False)
 
-    def reply(isometry: Array, starts: int, hints: Array) -> Replies:
+    def pool_of(states: Array) -> Pool:
+        return Pool(reference, tensor_power(positive_root(states), copies))
+
+    def reply(isometry: Array, effort: Effort, hints: Array) -> Replies:
         effects = basis_effects(dagger(isometry))
-        return adversary.reply(
-            effects, block_laws(effects, rho.pick(None), copies)[0], starts, hints
-        )
+        law = block_laws(effects, rho.pick(None), copies)[0]
+        return adversary.reply(effects, law, effort, hints)
 
+    def begin(states: Array) -> tuple[Array, Ascent]:
+        isometry = nearest_isometry(complex_gaussian(rng, outcomes, len(reference)))
+        point = Ascent(isometry, np.eye(len(states))[pool_of(states).values(isometry).argmin()])
+        # Nearly pure states make narrow, winding ridges. Mixed with ρ, they lead to the right one.
+        for share in _SHARES[10 * np.linalg.eigvalsh(states)[:, 0].max() < _SHARES]:
+            softened = pool_of(states + share * (rho.matrices - states))
+            point = ascend(softened, point, 1e-4, _STEPS)[0]
+        return states, point
+
+    states, point = begin(adversary.opening())
+    gap, best, converged = 1.0, (-np.inf, point.isometry, states[:1]), False
     for _ in range(_MAX_ROUNDS):
-        pool = Pool(reference, tensor_power(positive_root(states), copies))
-        values = pool.values(isometry)
-        tolerance = _RELATIVE_GAP * values.min() + _ABSOLUTE_GAP
-        start = Ascent(isometry, values, weights, damping, False)
-        isometry, values, weights, damping, settled = ascend(
-            pool, start, max(0.01 * tolerance, 0.003 * min(gap, values.min())), _STEPS_A_ROUND
-        )
-        final = settled and gap <= tolerance
-        hints = states[np.argsort(-weights)[: min(_QUICK_STARTS, np.count_nonzero(weights))]]
-        replies = reply(isometry, THOROUGH_STARTS if final else _QUICK_STARTS, hints)
+        pool = pool_of(states)
+        level = pool.values(point.isometry).min()
+        tolerance = _RELATIVE_GAP * level + _ROUND_OFF * np.sqrt(level) + _ROUND_OFF**2
+        goal = max(0.01 * tolerance, 0.003 * min(gap, level))
+        point, values, settled = ascend(pool, point, goal, _STEPS)
+        final, weights = settled and gap <= tolerance, point.weights
+        hints = states[np.argsort(-weights)[: min(_QUICK.starts, np.count_nonzero(weights))]]
+        replies = reply(point.isometry, _FINAL if final else _QUICK, hints)
         gap = values.min() - replies.values[0]
-        if final and gap <= tolerance:
-            return Climb(replies.values[0], isometry, replies.states[0], True)
-        if replies.values[0] > best.value:
-            best = Climb(replies.values[0], isometry, replies.states[0], False)
+        converged = final and gap <= tolerance
+        if converged or replies.values[0] > best[0]:
+            best = replies.values[0], point.isometry, replies.states[: _QUICK.starts]
+        if converged:
+            break
         kept = np.lexsort((values, weights == 0))[:_MOST_POOLED]
         fresh = replies.states[replies.values < values.min() - 0.01 * tolerance]
         states = np.concatenate([states[kept], fresh])
-        weights = np.pad(weights[kept], (0, len(fresh)))
-    return best
+        point = point._replace(weights=np.pad(weights[kept], (0, len(fresh))))
+        # A measurement that is fooled completely lies on a plateau, with no slope to follow.
+        if replies.values[0] < _FOOLED * values.min() and (replies.states[0] != rho.matrices).any():
+            states, point = begin(adversary.opening())
+    # A hasty adversary overstates the value, so the last word goes to a thorough one.
+    _, isometry, hints = best
+    replies = reply(isometry, THOROUGH, hints)
+    return Climb(replies.values[0], isometry, replies.states[0], converged)

@@ -45,8 +45,10 @@ def new_game(setting: Setting, copies: int, fixed: Any, alternatives: Any) -> Ga
             raise InputError(f"alternatives have dimension {states.dimension}, rho {dimension}")
         return Game(setting, copies, "a list", ListAdversary(states, copies), unrestricted)
     if len(zeros):
-        region = _slice_region(setting, zeros)
-        return Game(setting, copies, "a slice", _roaming(region, copies), unrestricted)
+        misses = abs(np.einsum("zij,ji->z", zeros, setting.rho.matrices))
+        holds_rho = setting.inside and misses.max() <= setting.rho.tolerance
+        adversary = unrestricted if holds_rho else _roaming(_slice_region(setting, zeros), copies)
+        return Game(setting, copies, "a slice", adversary, unrestricted)
     return Game(setting, copies, "the half-space", unrestricted, unrestricted)
 
 

@@ -1,6 +1,6 @@
 """How large a many-copy request may be. Each limit is checked before any work is done."""
 
-from math import comb
+from math import comb, log
 from typing import Any
 
 from quantumkinf.blocks.symmetric import block_size, multiplicities
@@ -21,6 +21,8 @@ MAX_SEARCH_DIMENSION = 36
 #: The widest symmetric block of the envelope; for a qubit that is only n + 1.
 MAX_ENVELOPE_BLOCK = 140
 MAX_ENVELOPE_COPIES = 32
+#: The solver squares the ratios of the weights of a block, which must not overflow.
+LEAST_WEIGHT = 1e-140
 MAX_STARTS = 1000
 
 
@@ -50,6 +52,15 @@ def as_envelope_copies(given: Any, dimension: int) -> int:
             f"{widest:,}; the limit for the envelope is {MAX_ENVELOPE_BLOCK}"
         )
     return copies
+
+
+def check_grading(population: float, copies: int) -> None:
+    """Refuse copies of a state with this least population, if their weights span too much."""
+    if copies > (most := int(log(LEAST_WEIGHT) / log(population))):
+        raise LimitError(
+            f"at this threshold a state has an eigenvalue of {population:.2g} or less, whose power "
+            f"must stay above {LEAST_WEIGHT:g}; the limit for the envelope is {most} copies"
+        )
 
 
 def most_outcomes(block_dimension: int) -> int:

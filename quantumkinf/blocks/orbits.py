@@ -16,6 +16,7 @@ import numpy as np
 from quantumkinf.arrays import Array, dagger, squared_modulus
 from quantumkinf.blocks.laws import block_laws, block_means, divergence
 from quantumkinf.blocks.setting import Setting, as_block_measurement, as_setting
+from quantumkinf.blocks.tensors import tensor_power
 from quantumkinf.errors import ConvergenceError, InputError
 from quantumkinf.inputs import as_arms, as_reals
 from quantumkinf.results import Result, to_jsonable
@@ -63,9 +64,7 @@ class Orbit(Result):
 
     def at(self, times: Any) -> Array:
         """σ_t, `(..., d, d)`, for a time or an array of them."""
-        times = as_reals(times, "times")[0]
-        turned = self.basis * np.exp(-1j * times[..., None, None] * self.frequencies)
-        return turned @ self.start @ dagger(turned)
+        return self.basis @ self._in_basis(as_reals(times, "times")[0]) @ dagger(self.basis)
 
     def landmarks(self, copies: int) -> Array:
         """States close enough together to follow every ripple of an n-copy outcome law."""
@@ -96,14 +95,22 @@ class Orbit(Result):
             raise ConvergenceError(f"the orbit's average is known only to {integral.error:.2g}")
         return float(integral.estimate)
 
+    def _in_basis(self, times: Array) -> Array:
+        gaps = self.frequencies[:, None] - self.frequencies
+        return self.start * np.exp(-1j * times[..., None, None] * gaps)
+
     def _profile(self, measurement: Any, copies: int | None) -> Callable[[Array], Array]:
         effects, count = as_block_measurement(measurement, len(self.rho), copies)
         law = block_laws(effects, as_arms([self.rho]), count)[0]
         # A probability may touch zero at isolated times; what is below this is round-off.
         floor = DOUBLE * abs(block_means(effects, self.witness[None], count)) + 1e-300
 
+        # In the orbit's own basis, small probabilities are smooth in t.
+        frame = tensor_power(self.basis, count)
+        effects = dagger(frame) @ effects @ frame
+
         def profile(times: Array) -> Array:
-            laws = block_means(effects, self.at(times), count)
+            laws = block_means(effects, self._in_basis(times), count)
             return divergence(law, np.maximum(laws, floor)) / count
 
         return profile

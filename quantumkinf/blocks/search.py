@@ -36,7 +36,7 @@ class MaxMin(WorstCase):
         """How far the value can be trusted as the maximum, in words."""
         if self.value == np.inf:
             return "exact"
-        agreeing = np.isclose(self.start_values, self.value, rtol=_AGREEMENT, atol=1e-12).sum()
+        agreeing = _agree(self.start_values, self.value).sum()
         return f"local maximum, reached by {agreeing} of {len(self.start_values)} starts"
 
     def heading(self) -> str:
@@ -82,12 +82,18 @@ def max_min_search(
     climbs = _run(partial(climb, setting.rho, game.adversary, outcomes), seeds, workers)
     values = np.array([one.value for one in climbs])
     best = climbs[values.argmax()]
-    if not any(one.converged and one.value >= (1 - _AGREEMENT) * best.value for one in climbs):
+    # On the half-space, the orbit proves that a start at K_inf has nowhere left to climb.
+    at_bound = not game.is_restricted and _agree(best.value, copies * setting.single_copy.value)
+    if not (at_bound or any(one.converged and _agree(one.value, best.value) for one in climbs)):
         raise ConvergenceError(
             f"the best start was still climbing, at {best.value / copies:.9g} a copy, when its "
             "rounds ran out; try more starts or another seed"
         )
     return _report(game, basis_effects(dagger(best.isometry)), best.witness, values / copies)
+
+
+def _agree(values: Array | float, best: float) -> Any:
+    return np.isclose(values, best, rtol=_AGREEMENT, atol=1e-20)
 
 
 def _as_outcomes(given: Any, block_dimension: int) -> int:
@@ -127,4 +133,6 @@ def _run(start: partial[Climb], seeds: list[np.random.SeedSequence], workers: in
 def _report(game: Game, effects: Array, hint: Array | None, start_values: Array) -> MaxMin:
     worst = worst_case_in(game, effects, hint=hint)
     start_values[start_values.argmax()] = worst.value
-    return MaxMin(**vars(worst), measurement=effects, start_values=start_values)
+    return MaxMin(
+        **vars(worst), measurement=effects, start_values=start_values.clip(max=worst.value)
+    )

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from quantumkinf.arrays import Array
-from quantumkinf.blocks.adversaries import THOROUGH_STARTS, Adversary
+from quantumkinf.blocks.adversaries import Adversary
+from quantumkinf.blocks.descent import THOROUGH, Effort
 from quantumkinf.blocks.game import Game, new_game
 from quantumkinf.blocks.laws import block_laws
 from quantumkinf.blocks.limits import MAX_STARTS
@@ -55,7 +56,7 @@ def worst_case(
     *,
     fixed: Any = None,
     alternatives: Any = None,
-    starts: int = THOROUGH_STARTS,
+    starts: int = THOROUGH.starts,
 ) -> WorstCase:
     """The least KL(M(ρ^⊗n) ‖ M(σ^⊗n)) / n over the states σ with Tr σF ≥ threshold.
 
@@ -67,13 +68,13 @@ def worst_case(
     `starts` of them. On the half-space they include the orbit, so the value never exceeds K_inf.
     """
     setting = as_setting(rho, effect, threshold)
-    starts = as_count(starts, "starts", most=MAX_STARTS)
+    effort = Effort(as_count(starts, "starts", most=MAX_STARTS))
     effects, copies = as_block_measurement(measurement, setting.rho.dimension, copies)
-    return worst_case_in(new_game(setting, copies, fixed, alternatives), effects, starts)
+    return worst_case_in(new_game(setting, copies, fixed, alternatives), effects, effort)
 
 
 def worst_case_in(
-    game: Game, effects: Array, starts: int = THOROUGH_STARTS, hint: Array | None = None
+    game: Game, effects: Array, effort: Effort = THOROUGH, hint: Array | None = None
 ) -> WorstCase:
     """`worst_case` for checked arguments; `hint` is a state that is known to be hard."""
     law = block_laws(effects, game.setting.rho.pick(None), game.copies)[0]
@@ -84,7 +85,7 @@ def worst_case_in(
         if adversary is None:
             nothing = game.setting.single_copy.witness
             return WorstCase(np.inf, nothing, game.copies, name, "exact", k_inf, whole)
-        values, states = adversary.reply(effects, law, starts, hints)
+        values, states = adversary.reply(effects, law, effort, hints)
         status = adversary.status if 0 < values[0] < np.inf else "exact"
         value = float(values[0]) / game.copies
         return WorstCase(value, states[0], game.copies, name, status, k_inf, whole)

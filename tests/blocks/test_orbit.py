@@ -58,3 +58,11 @@ def test_at_the_ends_of_the_range():
     for threshold in 1, 2:
         with pytest.raises(qk.InputError, match="K_inf is infinite"):
             qk.orbit(RHO, EFFECT, threshold)
+
+
+def test_tiny_probabilities_under_a_rotated_reward():
+    effect = plain.random_povm(np.random.default_rng(1), 2)[0]
+    problem = np.eye(2) / 2, effect, 0.99995
+    effects = plain.random_povm(np.random.default_rng(1), 2)
+    product = [np.kron(np.kron(a, b), c) for a in effects for b in effects for c in effects]
+    assert qk.orbit(*problem).average(product) == pytest.approx(qk.k_inf(*problem).value, rel=1e-4)

@@ -20,6 +20,7 @@ QUTRIT, LARGE = (random_problem(np.random.default_rng(0), dimension) for dimensi
         (lambda: qk.worst_case(np.broadcast_to(I / 1e5, (10**5, 2, 2)), *RUNNING), "8,192"),
         (lambda: qk.block_envelope(*RUNNING, 33), "the limit is 32"),
         (lambda: qk.block_envelope(*QUTRIT, 12), "the limit for the envelope is 140"),
+        (lambda: qk.block_envelope(RHO, EFFECT, 1 - 1e-9, 16), "is 15 copies"),
         (lambda: block_chain(*RUNNING, up_to=10**6), "the limit is 32"),
     ],
 )

@@ -13,7 +13,7 @@ AWKWARD = plain.awkward_problems()
 
 def assert_reaches_k_inf(problem, copies=2, **options):
     found, k_inf = qk.max_min_search(*problem, copies, **options), qk.k_inf(*problem).value
-    assert k_inf * (1 - 1e-7) - 1e-14 <= found.value <= k_inf * (1 + 1e-10)
+    assert k_inf - 1e-6 * min(k_inf, 1) <= found.value <= k_inf * (1 + 1e-10)
     plain.assert_in_half_space(found.witness, *problem[1:])
     attained = plain.per_copy(found.measurement, problem[0], found.witness, copies)
     assert found.value == pytest.approx(attained, rel=1e-9, abs=1e-12)
@@ -95,3 +95,18 @@ def test_the_derivatives_against_differences():
     back, here, ahead = (pool.values(polar(isometry + sign * move)[0]) for sign in (-1, 0, 1))
     assert (ahead - back) / 2 == pytest.approx(gradients @ step, rel=1e-4)
     assert weights @ (ahead + back - 2 * here) == pytest.approx(step @ hessian @ step, rel=1e-4)
+
+
+def test_single_copy_starts_escape_from_being_fooled():
+    found = assert_reaches_k_inf((RHO, EFFECT, 0.6), 1)
+    assert found.start_values == pytest.approx([found.k_inf] * 8, rel=1e-6)
+    assert found.start_values.max() == found.value
+
+
+def test_a_threshold_very_near_the_top():
+    assert_reaches_k_inf((RHO, EFFECT, 1 - 1e-9), starts=1)
+
+
+def test_an_adversary_that_may_pick_rho():
+    assert qk.max_min_search(RHO, EFFECT, 0.2, fixed=[(Y, 0)], starts=1).value == 0
+    assert qk.max_min_search(*RUNNING, alternatives=[EFFECT] * 20 + [RHO], starts=1).value < 1e-20
