@@ -1,6 +1,7 @@
 """The built-in policies, step by step, for outcomes that come from a laboratory."""
 
 import secrets
+from bisect import bisect
 from collections.abc import Mapping
 from math import inf
 from numbers import Real
@@ -10,7 +11,7 @@ import numpy as np
 
 from bandits.experiments.tasks import run_generator
 from bandits.spectral.bandit import MAX_ARMS
-from bandits.spectral.kernel import as_losses
+from bandits.spectral.kernel import Streak, as_losses, single_pull
 from bandits.spectral.policies import family_of, new_state
 from bandits.spectral.python_loop import as_arm
 from quantumkinf.arrays import Array
@@ -23,6 +24,7 @@ from quantumkinf.spectrum import spectral_laws
 SAVED_FORMAT = 1
 #: An outcome may miss its eigenvalue by this much of the spectrum's width.
 _OUTCOME_TOLERANCE = 1e-6
+_NO_STREAK = single_pull(-1)
 
 
 class Learner:
@@ -45,8 +47,13 @@ class Learner:
         check_entries((arms, len(self.eigenvalues)), "the table of counts", "use fewer arms")
         self._state = new_state(policy, arms, as_losses(self.eigenvalues))
         if "retry" in self._family.fields:
-            self._state.arms["retry"] = inf  # Streaks are of no use here, so none is planned.
+            self._state.arms["retry"] = inf  # A random streak would have to be saved too.
         self._asked = 0
+        self._streak = _NO_STREAK
+        self._changed: set[int] = set()
+        values = self.eigenvalues
+        self._midpoints = ((values[1:] + values[:-1]) / 2).tolist()
+        self._tolerance = _OUTCOME_TOLERANCE * float(np.ptp(values) or abs(values[0]))
 
     @property
     def counts(self) -> Array:
@@ -55,10 +62,14 @@ class Learner:
 
     def select(self) -> int:
         """The arm to pull next, counted from 0."""
-        rng = run_generator(self.seed, self._asked)
+        if self._streak.credit <= 0 or self._streak.length <= 0:
+            while self._changed:
+                self._family.update(self._state, self._changed.pop())
+            time = int(self._state.arms["pulls"].sum()) + 1
+            rng = run_generator(self.seed, self._asked)
+            self._streak = self._family.select(self._state, time, -1, rng)
         self._asked += 1
-        time = int(self._state.arms["pulls"].sum()) + 1
-        return int(self._family.select(self._state, time, -1, rng).arm)
+        return int(self._streak.arm)
 
     def update(self, arm: int, outcome: float, copies: int = 1) -> None:
         """Learn that `arm`, selected or not, gave the eigenvalue `outcome`, on `copies` copies.
@@ -66,8 +77,12 @@ class Learner:
         Anything else is refused, and changes nothing.
         """
         arm, level = as_arm(arm, len(self._state.arms)), self._level_of(outcome)
-        self._state.counts[arm, level] += as_count(copies, "copies", 0, 2**53)
-        self._family.update(self._state, arm)
+        copies = as_count(copies, "copies", 0, 2**53)
+        self._state.counts[arm, level] += copies
+        self._changed.add(arm)
+        chosen, credit, par, length = self._streak
+        credit -= copies * (self._state.losses.item(level) - par)
+        self._streak = Streak(arm, credit, par, length - copies) if arm == chosen else _NO_STREAK
 
     def to_dict(self) -> dict[str, Any]:
         """The whole state, as data that `json` can write."""
@@ -96,20 +111,18 @@ class Learner:
             raise InputError("saved eigenvalues must be distinct and ascending")
         learner._asked = as_count(saved["asked"], "saved asked", 0)
         learner._state.counts[:] = counts.real
-        for arm in range(len(counts)):
-            learner._family.update(learner._state, arm)
+        learner._changed.update(range(len(counts)))
         return learner
 
     def __repr__(self) -> str:
         return f"Learner({self.policy!r}, pulls={self.counts.sum(axis=1)})"
 
     def _level_of(self, outcome: Any) -> int:
-        values = self.eigenvalues
-        if isinstance(outcome, Real | np.bool_):
-            distances = abs(values - float(outcome))
-            if distances.min() <= _OUTCOME_TOLERANCE * (np.ptp(values) or abs(values[0])):
-                return int(distances.argmin())
-        listed = np.array2string(values, separator=", ", threshold=12)
+        if isinstance(outcome, float | Real | np.bool_):
+            level = bisect(self._midpoints, float(outcome))
+            if abs(self.eigenvalues.item(level) - float(outcome)) <= self._tolerance:
+                return level
+        listed = np.array2string(self.eigenvalues, separator=", ", threshold=12)
         raise InputError(f"outcome must be one of the eigenvalues {listed}, not {outcome!r}")
 
 

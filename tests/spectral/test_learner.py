@@ -42,6 +42,20 @@ def test_outcomes_of_arms_that_were_not_selected_count_too(policy):
     np.testing.assert_allclose(scores[np.arange(200), choices], scores.max(1), atol=1e-9)
 
 
+@pytest.mark.parametrize("policy", [name for name in POLICIES if name != "thompson"])
+def test_batches_on_the_selected_arm_follow_the_plain_rule(policy):
+    rng, learner = np.random.default_rng(1), Learner(policy, 5, INSTANCE.values, seed=0)
+    play(learner, 300, seed=0)
+    counts, choices = [], []
+    for _ in range(400):
+        counts.append(learner.counts)
+        choices.append(learner.select())
+        for outcome in rng.choice(INSTANCE.values, 2, p=INSTANCE.laws[choices[-1]]):
+            learner.update(choices[-1], outcome, copies=rng.integers(12))
+    scores = plain.scores(policy, np.array(counts), INSTANCE.values)
+    np.testing.assert_allclose(scores[np.arange(400), choices], scores.max(1), atol=1e-9)
+
+
 def test_thompson_picks_an_arm_with_its_posterior_chance():
     learner = Learner("thompson", 2, [0, 1], seed=0)
     learner.update(0, 1, copies=2)  # Beta(3, 1) beats a uniform draw three times in four.
