@@ -1,4 +1,4 @@
-"""Where batches run: in this process, on local cores through joblib, or on a Dask cluster."""
+"""Where batches run: in this process, or on local cores through joblib."""
 
 import os
 import signal
@@ -6,13 +6,9 @@ import threading
 import time
 import warnings
 from collections.abc import Generator
-from itertools import islice
 
-from bandits.experiments.batches import Batch, Outcome, Plan, run_batch
-from quantumkinf.errors import InputError, require_extra
-from quantumkinf.version import __version__
+from bandits.experiments.batches import Outcome, Plan, run_batch
 
-CONNECT_SECONDS = 10
 Outcomes = Generator[Outcome, None, None]
 
 
@@ -53,33 +49,3 @@ def _serve(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
-
-
-def on_cluster(plan: Plan, scheduler: str) -> Outcomes:
-    """Dask gives the batches of a lost worker to another, and uses workers that join late."""
-    require_extra("cluster", "distributed")
-    from distributed import Client, as_completed
-
-    try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"scheduler: no Dask scheduler at {scheduler!r} ({error})") from error
-    with client:
-        if not client.nthreads():
-            warnings.warn(f"the scheduler at {scheduler} has no workers yet; waiting", stacklevel=1)
-        running = as_completed(loop=client.loop)
-        batches = plan.batches(workers=max(2, sum(client.nthreads().values())))
-        while True:
-            room = 2 * max(1, sum(client.nthreads().values())) - running.count()
-            for batch in islice(batches, max(0, room)):
-                running.add(client.submit(_run_remotely, batch, __version__, pure=False))
-            if running.is_empty():
-                return
-            for future in running.next_batch():
-                yield future.result()
-
-
-def _run_remotely(batch: Batch, version: str) -> Outcome:
-    if version != __version__:
-        raise InputError(f"scheduler: a worker has quantumkinf {__version__}, and not {version}")
-    return run_batch(batch)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from bandits.experiments import backends
+from bandits.experiments import backends, cluster
 from bandits.experiments.anatomy import OpaqueError
 from bandits.experiments.batches import Plan
 from bandits.experiments.fingerprint import fingerprint
@@ -125,7 +125,7 @@ def _key(task: Task, seed: int, stored: bool) -> str:
 def _start(plan: Plan, workers: int, scheduler: str | None) -> backends.Outcomes:
     missing = sum(map(len, plan.queues))
     if scheduler is not None and missing:
-        return backends.on_cluster(plan, scheduler)
+        return cluster.on_cluster(plan, scheduler)
     if min(workers, missing) > 1:
         return backends.on_local_cores(plan, min(workers, missing))
     return backends.in_process(plan)

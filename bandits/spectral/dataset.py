@@ -71,8 +71,9 @@ def stored_laws(results: xr.Dataset) -> SpectralLaws:
     """The classical bandit that `results` come from."""
     if not isinstance(results, xr.Dataset) or results.attrs.get("kind") != KIND:
         raise InputError("results must be a Dataset from spectral.simulate")
-    arrays = (results[name].values for name in ("eigenvalue", "law", "mean_reward", "gap"))
-    return SpectralLaws(*arrays, best_mean=float(results.attrs["best_mean"]))  # type: ignore[misc]
+    names = "eigenvalue", "law", "mean_reward", "gap"
+    values, laws, means, gaps = (results[name].values for name in names)
+    return SpectralLaws(values, laws, means, gaps, float(results.attrs["best_mean"]))
 
 
 def with_policy_axis(results: xr.Dataset) -> xr.Dataset:

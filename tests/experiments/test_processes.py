@@ -1,32 +1,18 @@
-"""The same results from local workers, from a cluster, and after a kill."""
+"""The same results from local workers, and after a kill."""
 
-import json
 import os
 import signal
-import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import pytest
 import xarray as xr
 
 from bandits import spectral
-from bandits.experiments import backends, load
+from bandits.experiments import load
 from quantumkinf.errors import InputError
-from tests.experiments.toy import experiment, python, take_started, wait_until, waiting
-from tests.spectral.instances import REFERENCE
+from tests.experiments.toy import comparison, experiment, python, take_started, wait_until, waiting
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-
-
-def comparison(**options):
-    class Guessing:  # Local, so that it must travel by value, as one from a notebook does.
-        def __init__(self, problem, rng):
-            self.select = lambda: rng.integers(problem.arms)
-            self.update = lambda arm, outcome: None
-
-    return REFERENCE["C"].simulate([*spectral.POLICIES, Guessing], 500, 9, seed=4, **options)
 
 
 def is_running(pid):
@@ -77,48 +63,3 @@ def test_the_command_stops_cleanly_and_resumes(tmp_path, stop):
     tied = [[[0.5, 0], [0, 0.5]]] * 2, [[1, 0], [0, -1]], "imed", 10**10, 1
     xr.testing.assert_identical(spectral.simulate(*tied, store=tmp_path), spectral.simulate(*tied))
     assert [path.stat().st_mtime_ns for path in tmp_path.rglob("*.npz")] == [written]
-
-
-@pytest.fixture
-def cluster(tmp_path, gate):
-    """The address of a scheduler with two worker processes, all on 127.0.0.1."""
-    pytest.importorskip("distributed")
-    about, quiet = tmp_path / "scheduler.json", {"cwd": tmp_path, "stderr": subprocess.DEVNULL}
-    local = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
-    common = *local, f"--scheduler-file={about}"
-    worker = "-m", "distributed.cli.dask_worker", "--no-nanny", "--nthreads=1", *common
-    with ExitStack() as processes:
-        for command in [
-            ("-m", "distributed.cli.dask_scheduler", "--port=0", *common),
-            worker,
-            worker,
-        ]:
-            processes.enter_context(python(*command, **quiet))
-        wait_until(lambda: about.exists() and about.read_text().endswith("}"))
-        yield json.loads(about.read_text())["address"]
-
-
-@pytest.mark.filterwarnings("ignore:the scheduler at .* has no workers yet")
-def test_a_cluster_survives_the_loss_of_a_worker(cluster, gate):
-    expected = experiment()
-    take_started(gate)
-    (gate / "closed").touch()
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(experiment, scheduler=cluster)
-        try:
-            wait_until(lambda: len(waiting(gate)) == 2 or running.done())
-            os.kill(waiting(gate)[0], signal.SIGKILL)
-        finally:
-            (gate / "closed").unlink()
-        xr.testing.assert_identical(running.result(), expected)
-    assert len(take_started(gate)) > 40
-    xr.testing.assert_identical(comparison(scheduler=cluster), comparison())
-
-
-def test_an_absent_scheduler_is_named(monkeypatch):
-    pytest.importorskip("distributed")
-    monkeypatch.setattr(backends, "CONNECT_SECONDS", 0.2)
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match="no Dask scheduler at"):
-            experiment(scheduler=f"127.0.0.1:{reserved.getsockname()[1]}")

@@ -31,6 +31,18 @@ def experiment(steps=(1.0,), layout=LAYOUT, runs=40, **options):
     return run_experiment(tasks, layout, runs=runs, **options)
 
 
+def comparison(**options):
+    from bandits import spectral  # Slow to load, and the toy's processes do without it.
+    from tests.spectral.instances import REFERENCE
+
+    class Guessing:  # Local, so that it must travel by value, as one from a notebook does.
+        def __init__(self, problem, rng):
+            self.select = lambda: rng.integers(problem.arms)
+            self.update = lambda arm, outcome: None
+
+    return REFERENCE["C"].simulate([*spectral.POLICIES, Guessing], 500, 9, seed=4, **options)
+
+
 def take_started(gate):
     """The runs started since the last call."""
     log = gate / "started"
