@@ -10,7 +10,8 @@ from bandits.experiments.compiling import compiled
 from bandits.qdn.agents.interface import AgentFactory, Stepper
 from bandits.qdn.allocation import path_success
 from bandits.qdn.attackers import BuiltIn, UserAttack, scripted_target
-from bandits.qdn.link_model import agent as link_model
+from bandits.qdn.link_model import mind
+from bandits.qdn.link_model.agent import LinkModel
 from bandits.qdn.network import Network
 from bandits.qdn.oracle import hindsight_reward
 from bandits.qdn.routes import Floats, Integers
@@ -60,7 +61,7 @@ def slot_loop(
 
 @cache
 def _compiled_loop() -> Callable[..., None]:
-    loop = slot_loop(link_model.select, link_model.update, scripted_target, path_success)
+    loop = slot_loop(mind.select, mind.update, scripted_target, path_success)
     return compiled(loop, "link_model_loop")
 
 
@@ -80,17 +81,22 @@ def play(
         rewards=np.zeros(horizon),
         laws=np.zeros((len(times), paths)),
     )
-    stepper = Stepper(factory, network.routes, horizon, agent_rng)
+    # The compiled agent needs no referee; every other one has its choices checked.
+    agent: Any = (
+        LinkModel(network.routes, horizon, agent_rng)
+        if factory is LinkModel
+        else Stepper(factory, network.routes, horizon, agent_rng)
+    )
+    steps = type(agent).select, type(agent).update
     if not isinstance(scenario.attacker, BuiltIn):
-        loop = slot_loop(Stepper.select, Stepper.update, UserAttack.target, Network.rate)
-        loop(stepper, UserAttack(scenario.attacker, attack_rng), network, trace)
+        attacker = UserAttack(scenario.attacker, attack_rng)
+        slot_loop(*steps, UserAttack.target, Network.rate)(agent, attacker, network, trace)
         return trace
     script = scenario.attacker.script(paths, horizon, attack_rng)
-    if type(stepper.agent) is link_model.LinkModel and network.factors is not None:
-        _compiled_loop()(stepper.agent.mind, script, network.factors, trace)
+    if factory is LinkModel and network.factors is not None:
+        _compiled_loop()(agent.mind, script, network.factors, trace)
     else:
-        loop = slot_loop(Stepper.select, Stepper.update, scripted_target, Network.rate)
-        loop(stepper, script, network, trace)
+        slot_loop(*steps, scripted_target, Network.rate)(agent, script, network, trace)
     return trace
 
 

@@ -1,141 +1,67 @@
-"""`link-model`: take the most promising path for as long as that beats hiding."""
+"""`link-model` as an agent that Python drives slot by slot."""
 
-import math
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.experimental import structref
 
-from bandits.experiments.compiling import compiled, jitable
-from bandits.qdn.link_model.forecast import Forecast, foresee, new_forecast, witness
-from bandits.qdn.link_model.guard import new_guard, settle
-from bandits.qdn.link_model.hiding import hiding_law, maximin, tilt
-from bandits.qdn.link_model.planner import Planner, appraise, new_planner, observe
-from bandits.qdn.link_model.posterior import record_for
-from bandits.qdn.routes import Floats, Integers, Routes
-
-CURIOSITY = 1.0
-SLOT, CHOSEN, RECORD = range(3)
+from bandits.experiments.compiling import compiled
+from bandits.qdn.link_model.mind import SLOT, Mind, new_mind, select, update
+from bandits.qdn.routes import Allocation, Integers, Routes
+from quantumkinf.errors import InputError
 
 
-class Mind(NamedTuple):
-    """All that the agent knows, as arrays that compiled code can change."""
-
-    planner: Planner
-    forecast: Forecast
-    guard: np.ndarray
-    tilts: Floats
-    probabilities: Floats
-    values: Floats
-    """(path,): optimistic success in the present state, as a fraction of the best; 0 if closed."""
-    plays: Floats
-    draws: Floats
-    turn: Integers
-    """The number of slots played, and the latest path and record."""
+@structref.register
+class _HandleType(types.StructRef):
+    pass
 
 
-@jitable
-def select(mind: Mind, state: int) -> tuple[int, Integers]:
-    planner, law, turn = mind.planner, mind.probabilities, mind.turn
-    if not planner.appraised[state]:
-        appraise(planner, state)
-    foresee(mind.forecast)
-    _value_paths(planner.success[state], planner.variance[state], mind.values)
-    if mind.guard[0]["hiding"]:
-        hiding_law(mind.tilts, mind.values, law)
-    else:
-        _trusting_law(
-            planner.success[state], planner.variance[state], mind.forecast, mind.plays, turn, law
-        )
-    path = _draw(law, mind.draws[turn[SLOT]])
-    allocation = planner.allocations[state, path, : planner.routes.hops[path]]
-    if planner.rows[state, path] < 0:
-        planner.rows[state, path] = record_for(planner.posterior, path, allocation)
-    turn[CHOSEN], turn[RECORD] = path, planner.rows[state, path]
-    return path, allocation
+class _Handle(structref.StructRefProxy):
+    """A `Mind` kept in numba's own form; converting its arrays would cost five slots a call."""
 
 
-@jitable
-def update(mind: Mind, success: bool, attacked: bool) -> None:
-    turn, path = mind.turn, mind.turn[CHOSEN]
-    turn[SLOT] += 1
-    mind.plays[path] += 1
-    witness(mind.forecast, path, attacked)
-    if mind.guard[0]["hiding"]:
-        tilt(mind.tilts, mind.values, mind.probabilities, path, attacked)
-    earned = 0.0 if attacked else mind.values[path]
-    settle(mind.guard, earned - maximin(mind.values)[0], turn[SLOT])
-    if not attacked:
-        observe(mind.planner, turn[RECORD], path, success)
+structref.define_proxy(_Handle, _HandleType, ["mind"])
 
 
-@jitable
-def _value_paths(success: Floats, variance: Floats, values: Floats) -> None:
-    best = 0.0
-    for path in range(len(values)):
-        values[path] = min(success[path] * (1 + math.sqrt(variance[path])), 1.0)
-        best = max(best, values[path])
-    for path in range(len(values)):
-        values[path] /= best
+def _new_handle(mind: Mind) -> _Handle:
+    return _Handle(mind)
 
 
-@jitable
-def _trusting_law(
-    success: Floats,
-    variance: Floats,
-    forecast: Forecast,
-    plays: Floats,
-    turn: Integers,
-    law: Floats,
-) -> None:
-    """All on the largest upper bound of success × (1 − attack); a neglected path's is wider."""
-    best, ties = 0.0, 0
-    for path in range(len(law)):
-        safety = 1 - forecast.attack[path]
-        spread = forecast.variance[path] + safety * safety * variance[path]
-        reach = CURIOSITY * math.log(1 + turn[SLOT] / (plays[path] + 1))
-        law[path] = success[path] * (safety + math.sqrt(reach * spread))
-        if law[path] > best:
-            best, ties = law[path], 0
-        ties += law[path] == best
-    for path in range(len(law)):
-        law[path] = (law[path] == best) / ties
+def _select(handle: Any, state: int) -> tuple[int, Integers]:
+    mind = handle.mind
+    if not 0 <= state < len(mind.planner.appraised) or mind.turn[SLOT] >= len(mind.draws):
+        raise InputError("the state is not one of the network's, or the horizon has passed")
+    return select(mind, state)
 
 
-@jitable
-def _draw(law: Floats, uniform: float) -> int:
-    chosen = 0
-    for path in range(len(law)):
-        if law[path] > 0 and uniform >= 0:
-            chosen = path
-            uniform -= law[path]
-    return chosen
+def _update(handle: Any, success: bool, attacked: bool) -> None:
+    update(handle.mind, success, attacked)
 
 
-_select = compiled(select, "link_model_select")
-_update = compiled(update, "link_model_update")
+new_handle = compiled(_new_handle, "link_model_handle")
+select_by_handle = compiled(_select, "link_model_select")
+update_by_handle = compiled(_update, "link_model_update")
 
 
 class LinkModel:
     """Learns each link once, forecasts attacks, and hides from an attacker that outwits it."""
 
     def __init__(self, routes: Routes, horizon: int, rng: np.random.Generator) -> None:
-        paths = routes.path_count
-        self.probabilities = np.zeros(paths)
-        self.mind = Mind(
-            new_planner(routes, horizon, rng),
-            new_forecast(paths),
-            new_guard(),
-            tilts=np.zeros(paths),
-            probabilities=self.probabilities,
-            values=np.zeros(paths),
-            plays=np.zeros(paths),
-            draws=rng.random(horizon),
-            turn=np.zeros(3, dtype=np.int64),
-        )
+        self.mind = new_mind(routes, horizon, rng)
+        self.probabilities = self.mind.probabilities
 
-    def select(self, state: int) -> tuple[int, list[int]]:
-        path, allocation = _select(self.mind, state)
-        return path, allocation.tolist()
+    def select(self, state: int) -> tuple[int, Allocation]:
+        path, allocation = select_by_handle(self._handle, state)
+        return path, tuple(allocation.tolist())
 
     def update(self, success: bool, attacked: bool) -> None:
-        _update(self.mind, success, attacked)
+        update_by_handle(self._handle, bool(success), bool(attacked))
+
+    @cached_property
+    def _handle(self) -> _Handle:
+        return new_handle(self.mind)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"mind": self.mind, "probabilities": self.probabilities}

@@ -11,7 +11,7 @@ import numpy as np
 
 from bandits.experiments.compiling import jitable
 
-OPENING_SLOTS = 40.0
+OPENING_SLOTS = 40
 # Credit is counted in unattacked slots on the best path.
 FIRST_CREDIT = 6.0
 TRIAL_CREDIT = 3.0
@@ -19,8 +19,8 @@ MOST_CREDIT = 20.0
 #: Slot number n of hiding adds this much over n.
 ALLOWANCE = 2.2
 HIDING_OPTIMISM = 0.3
-HIDING_MEMORY = 2000.0
-TRUSTING_MEMORY = 300.0
+HIDING_MEMORY = 3000.0
+TRUSTING_MEMORY = 400.0
 
 LEDGER = np.dtype(
     [
@@ -53,7 +53,7 @@ def settle(guard: np.ndarray, advantage: float, slot: int) -> None:
         ledger["credit"] += ALLOWANCE / slots + max(lead, 0.0)
         if slot <= OPENING_SLOTS:
             ledger["credit"] = FIRST_CREDIT
-        ledger["hiding"] = slot < int(OPENING_SLOTS) or ledger["credit"] < TRIAL_CREDIT
+        ledger["hiding"] = slot < OPENING_SLOTS or ledger["credit"] < TRIAL_CREDIT
     else:
         slots = ledger["trusting_slots"] = min(ledger["trusting_slots"] + 1, TRUSTING_MEMORY)
         ledger["trusting_advantage"] += (advantage - ledger["trusting_advantage"]) / slots

@@ -13,7 +13,7 @@ from bandits.qdn.routes import Floats
 FADING = 3.0
 #: The part of the law that is never tilted, so that the agent cannot be lured into a habit.
 UNTILTED = 0.36
-TILT_RATE = 0.06
+TILT_RATE = 0.05
 TILT_MEMORY = 1000.0
 MOST_TILT = 100.0
 

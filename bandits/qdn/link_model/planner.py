@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bandits.experiments.compiling import jitable
-from bandits.qdn.allocation import best_allocation
+from bandits.qdn.link_model.candidates import Noise, most_promising, new_noise
 from bandits.qdn.link_model.posterior import (
     SUCCESSES,
     TRIALS,
     Posterior,
-    expected_pairs,
-    load,
     new_posterior,
     predict,
     refit,
@@ -20,11 +18,11 @@ from bandits.qdn.link_model.posterior import (
 )
 from bandits.qdn.routes import Floats, Integers, Routes
 
-GROWTH = 1.15
-DRAWS = 4
-DRAW_SCALE = 1.5
-OPTIMISM = 1.0
-NOISE_POOL = 4093  # A prime, so that the pool is never cut into the same draws twice.
+#: A path is planned again when its observations have grown by a fraction between these.
+LEAST_GROWTH, MOST_GROWTH = 0.02, 0.15
+PATIENCE = 0.5
+#: Fitting n parameters takes time n³, so it waits for (n / this)² observations.
+QUICK_FIT = 70
 
 
 class Planner(NamedTuple):
@@ -44,16 +42,15 @@ class Planner(NamedTuple):
     appraised: np.ndarray
     """(state,): whether `success` and `variance` follow from the present posterior."""
     waiting: Integers
-    """(path + 1,): observations until each path is planned again, and until all are."""
+    """(path + 2,): observations until each path is planned again, all are, and a fit is allowed."""
     observed: Integers
-    """(path + 1,): observations so far."""
-    noise: Floats
-    cursor: Integers
+    """(path + 1,): observations so far, on each path and in all."""
+    noise: Noise
 
 
 def new_planner(routes: Routes, horizon: int, rng: np.random.Generator) -> Planner:
     shape = routes.is_open.shape
-    revisions = 2 * math.ceil(math.log(horizon + 1, GROWTH)) + 16
+    revisions = math.ceil(math.log(horizon + 1, 1 + LEAST_GROWTH) + math.log2(horizon)) + 16
     return Planner(
         routes,
         new_posterior(routes, most_records=min(horizon, revisions * routes.is_open.size)),
@@ -63,10 +60,9 @@ def new_planner(routes: Routes, horizon: int, rng: np.random.Generator) -> Plann
         variance=np.zeros(shape),
         outdated=np.ones(shape, dtype=bool),
         appraised=np.zeros(routes.state_count, dtype=bool),
-        waiting=np.ones(routes.path_count + 1, dtype=np.int64),
+        waiting=np.ones(routes.path_count + 2, dtype=np.int64),
         observed=np.zeros(routes.path_count + 1, dtype=np.int64),
-        noise=rng.standard_normal(NOISE_POOL),
-        cursor=np.zeros(1, dtype=np.int64),
+        noise=new_noise(rng),
     )
 
 
@@ -76,21 +72,26 @@ def observe(planner: Planner, row: int, path: int, success: bool) -> None:
     records, waiting, observed = planner.posterior.records, planner.waiting, planner.observed
     records[row, TRIALS] += 1
     records[row, SUCCESSES] += success
-    for counter in (path, len(waiting) - 1):
+    paths = len(observed) - 1
+    for counter in (path, paths):
         observed[counter] += 1
         waiting[counter] -= 1
-    if waiting[path] > 0:
+    waiting[-1] -= 1
+    if waiting[path] > 0 or waiting[-1] > 0:
         return
     refit(planner.posterior)
-    waiting[path] = math.ceil((GROWTH - 1) * observed[path])
+    waiting[-1] = len(planner.posterior.mean) ** 2 // QUICK_FIT**2
     # What other paths taught about shared links reaches an idle path as all the data double.
-    everywhere = waiting[-1] <= 0
+    everywhere = waiting[paths] <= 0
     if everywhere:
-        waiting[-1] = observed[-1]
-    for state in range(len(planner.appraised)):
-        planner.appraised[state] = False
-        for other in range(len(waiting) - 1):
-            planner.outdated[state, other] |= everywhere or other == path
+        waiting[paths] = observed[paths]
+    for other in range(paths):
+        due = waiting[other] <= 0
+        if due:
+            waiting[other] = math.ceil(MOST_GROWTH * observed[other])
+        for state in range(len(planner.appraised)):
+            planner.appraised[state] = False
+            planner.outdated[state, other] |= everywhere or due
 
 
 @jitable
@@ -101,8 +102,7 @@ def appraise(planner: Planner, state: int) -> None:
     for path in range(len(posterior.hops)):
         if planner.routes.is_open[state, path]:
             if planner.outdated[state, path]:
-                _plan(planner, state, path, slopes)
-                planner.outdated[state, path], planner.rows[state, path] = False, -1
+                _plan(planner, state, path)
             allocation = planner.allocations[state, path]
             planner.success[state, path] = predict(posterior, path, allocation, slopes)
             planner.variance[state, path] = relative_variance(posterior, path, slopes)
@@ -110,40 +110,18 @@ def appraise(planner: Planner, state: int) -> None:
 
 
 @jitable
-def _plan(planner: Planner, state: int, path: int, slopes: Floats) -> None:
-    """Of the best allocations at the mode and at a few posterior draws, take the most promising."""
-    posterior, hops = planner.posterior, planner.posterior.hops[path]
-    channels, qubits = planner.routes.channels[state, path], planner.routes.qubits[state, path]
-    root = _covariance_root(posterior, path)
-    factors = np.empty((hops, int(posterior.most_channels[path]) + 1))
-    drawn, candidate, best = np.empty(hops + 2), np.empty(hops, np.int64), -np.inf
-    for draw in range(DRAWS + 1):
-        for a in range(hops + 2):
-            drawn[a] = posterior.mean[posterior.members[path, a]]
-            for b in range(a + 1 if draw else 0):
-                normal = planner.noise[(planner.cursor[0] + b) % NOISE_POOL]
-                drawn[a] += DRAW_SCALE * root[a, b] * normal
-        planner.cursor[0] += hops + 2
-        crowding = max(drawn[hops + 1], 0.0)
-        for hop in range(hops):
-            for count in range(1, channels[hop] + 1):
-                factors[hop, count] = -math.expm1(-expected_pairs(drawn[hop], count)) * math.exp(
-                    -crowding * load(count, posterior.most_channels[path])
-                )
-        best_allocation(factors, channels, qubits, candidate)
-        promise = math.log(predict(posterior, path, candidate, slopes))
-        promise += OPTIMISM * math.sqrt(relative_variance(posterior, path, slopes))
-        if promise > best:
-            best = promise
-            for hop in range(hops):
-                planner.allocations[state, path, hop] = candidate[hop]
-
-
-@jitable
-def _covariance_root(posterior: Posterior, path: int) -> Floats:
-    members, size = posterior.members, posterior.hops[path] + 2
-    block = np.empty((size, size))
-    for a in range(size):
-        for b in range(size):
-            block[a, b] = posterior.covariance[members[path, a], members[path, b]]
-    return np.linalg.cholesky(block)
+def _plan(planner: Planner, state: int, path: int) -> None:
+    observed, routes = planner.observed[path], planner.routes
+    known = most_promising(
+        planner.posterior,
+        path,
+        (routes.channels[state, path], routes.qubits[state, path]),
+        planner.success[state, path],
+        observed,
+        planner.noise,
+        planner.allocations[state, path],
+    )
+    # An allocation of which little is known teaches quickly, so it is reviewed sooner.
+    patience = max(PATIENCE * min(known, observed), LEAST_GROWTH * observed, 1.0)
+    planner.waiting[path] = min(planner.waiting[path], math.ceil(patience))
+    planner.outdated[state, path], planner.rows[state, path] = False, -1

@@ -1,8 +1,8 @@
 """A Gaussian posterior over the links, from end-to-end outcomes alone.
 
-A link with q channels works with probability 1 − exp(−q e^(θ − κ (q − 1)/Q)), where Q is the most
-channels on its path. With κ = 0 that is Eq. 1; each path has its own κ, so that the data can say
-that more channels help less, or harm. A last factor 1 − exp(−e^φ) covers the path's swaps.
+A link with q channels works with probability 1 − exp(−q e^θ), and a factor 1 − exp(−e^φ) covers a
+path's swaps: that is Eq. 1. So that the data can say that more channels help less, or harm, the
+odds of success are then multiplied by exp(−κ Σ load(q)), with a crowding κ for each path.
 The parameters are laid out as θ for each link, then φ for each path, then κ for each path.
 """
 
@@ -15,10 +15,9 @@ from bandits.experiments.compiling import jitable
 from bandits.qdn.routes import Floats, Integers, Routes
 
 # Prior standard deviations of θ, φ and κ: the part common to the network, and each one's own.
-LINK_SPREAD = (1.0, 0.5)
+LINK_SPREAD = (1.6, 0.45)
 SWAP_SPREAD = (0.3, 0.3)
-CROWDING_SPREAD = (0.7, 0.2)
-POWER = 2.0
+CROWDING_SPREAD = (2.0, 0.3)
 SWAP_CENTRE = 1.3  # Swaps succeed 97% of the time.
 LONGEST_STEP, CLOSE_ENOUGH, MOST_STEPS = 0.7, 0.15, 8
 
@@ -72,7 +71,7 @@ def expected_pairs(log_rate: float, count: int) -> float:
 
 @jitable
 def load(count: int, most_channels: float) -> float:
-    return ((count - 1) / most_channels) ** POWER
+    return ((count - 1) / most_channels) ** 2
 
 
 @jitable
@@ -87,9 +86,12 @@ def predict(posterior: Posterior, path: int, allocation: Integers, slopes: Float
         success *= works
         slopes[place] = pairs * (1 - works) / works
         total_load += load(count, posterior.most_channels[path])
-    slopes[hops + 1] = -total_load
-    success *= math.exp(-mean[members[path, hops + 1]] * total_load)
-    return min(max(success, 1e-100), 0.995)
+    success = max(success, 1e-100)
+    slopes[hops + 1] = -total_load * (1 - success)
+    failure = (1 - success) * math.exp(min(mean[members[path, hops + 1]] * total_load, 100.0))
+    for place in range(hops + 2):
+        slopes[place] *= failure / (success + failure) / (1 - success)
+    return min(success / (success + failure), 1 - 1e-9)
 
 
 @jitable
