@@ -27,12 +27,13 @@ class DInf(Bracket):
 def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
     """The least D(ρ‖σ), in nats, over states σ with Tr σF ≥ threshold.
 
-    `upper` is D(ρ‖σ) at the witness, and `lower` is that minus ln λ_max(Dln_σ[ρ] + λ(F − μ)).
+    `upper` bounds D(ρ‖σ) at the witness, and `lower` is D(ρ‖σ) − ln λ_max(Dln_σ[ρ] + λ(F − μ)).
     Stacks `(..., d, d)` and arrays of thresholds broadcast.
     """
     problem = half_space(rho, effect, threshold, MAX_SOLVER_DIMENSION)
     value, lower, upper, multiplier = (problem.plain_values() for _ in range(4))
     eigenvalues, eigenvectors = problem.plain_witnesses()
+    shortfall = np.zeros(len(value))
 
     rows = np.flatnonzero(problem.solvable)
     if len(rows):
@@ -44,16 +45,21 @@ def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
         eigenvectors[rows] = problem.basis[rows] @ solution.basis
         overlaps = dagger(eigenvectors[rows]) @ problem.eigenvectors[rows]
         bare, price = newton.without_barrier(posed, solution)
+        levels = posed.diagonals(solution.basis)[1]
+        shortfall[rows] = np.vecdot(solution.eigenvalues, levels - 1).clip(0)
         spectra = np.stack([solution.eigenvalues, bare])
-        upper[rows], polished = spectral_divergence(spectrum, spectra, overlaps)
+        attained, polished = spectral_divergence(spectrum, spectra, overlaps)
+        upper[rows] = attained + np.log1p(shortfall[rows])
         width = solution.width + round_off(costs.shape[-1])
         # A negative scale means that the barrier alone lifted ρ over the threshold.
-        lower[rows] = (upper[rows] - width).clip(0) * (solution.scale > 0)
+        lower[rows] = (attained - width).clip(0) * (solution.scale > 0)
         require_narrow(upper[rows] - lower[rows], costs[:, 0], "D_inf")
         value[rows] = (polished + price).clip(lower[rows], upper[rows])
         multiplier[rows] = np.exp(solution.width) * solution.scale.clip(0) / problem.room(rows)
 
-    witness = from_spectrum(eigenvalues, eigenvectors)
+    # What σ lacks of the threshold is made up with a little of F's top eigenvector.
+    top = from_spectrum(shortfall[:, None], problem.basis[..., -1:])
+    witness = (from_spectrum(eigenvalues, eigenvectors) + top) / (1 + shortfall[:, None, None])
     parts = value, lower, upper, eigenvalues, eigenvectors, witness, multiplier
     best, low, high, spectrum, vectors, sigma, slope = (shaped(p, problem.shape) for p in parts)
     return DInf(best, low, high, Certificate(spectrum, vectors, slope), sigma, slope)

@@ -63,6 +63,14 @@ def as_reals(given: Any, name: str) -> tuple[Array, float]:
     return numbers.real, precision
 
 
+def as_real(given: Any, name: str) -> float:
+    """Check exactly one real number."""
+    number = as_reals(given, name)[0]
+    if number.ndim:
+        raise InputError(f"{name} must be one number, not an array of shape {number.shape}")
+    return float(number)
+
+
 def as_count(given: Any, name: str, least: int = 1, most: int | None = None) -> int:
     """A whole number within bounds. A float such as 1e6 counts as one."""
     whole = isinstance(given, Integral) or (isinstance(given, float) and given.is_integer())

@@ -10,7 +10,7 @@ from quantumkinf.conversion import as_matrices
 from quantumkinf.errors import InputError
 from quantumkinf.files.documents import document_suffix
 from quantumkinf.files.limits import MAX_VALUES, USE_BINARY, check_size
-from quantumkinf.inputs import as_arms, as_observable, as_reals
+from quantumkinf.inputs import as_arms, as_observable, as_real
 from quantumkinf.rounding import DOUBLE
 
 
@@ -29,9 +29,7 @@ def write_instance(path: str | Path, arms: Any, effect: Any, threshold: Any = No
     given = list(arms.items() if isinstance(arms, Mapping) else enumerate(arms))
     content: dict[str, Any] = {"format": 1, "effect": _rows(observable.matrix)}
     if threshold is not None:
-        content["threshold"] = as_reals(threshold, "threshold")[0].tolist()
-        if isinstance(content["threshold"], list):
-            raise InputError("an instance file holds one threshold, not an array")
+        content["threshold"] = as_real(threshold, "threshold")
     written = {}
     for place, (name, arm) in enumerate(given):
         matrix, precision = as_matrices(arm, "arm")

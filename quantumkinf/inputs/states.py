@@ -1,6 +1,7 @@
 """Density matrices, checked and diagonalised once."""
 
 from collections.abc import Iterable, Mapping
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +77,7 @@ def as_arms(arms: Any, name: str = "arms", limit: int = MAX_DIMENSION) -> States
     for label, arm in labelled:
         dimension = states[0].dimension if states else None
         states.append(as_state(arm, f"{name}[{label!r}]", dimension, limit))
-        check_entries((len(states), *states[0].matrices.shape), name)
+        check_entries((max(length_hint(arms), len(states)), *states[0].matrices.shape), name)
     if not states:
         raise InputError(f"{name} is empty")
     matrices, eigenvalues, eigenvectors, tolerances = zip(*states, strict=True)

@@ -1,5 +1,6 @@
 """The problem, and the best point that a given eigenbasis allows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ LAST_BARRIER = 1e-14
 #: Stands in for ε = 0.
 NO_BARRIER = 1e-60
 
+Eigensolver = Callable[[Array], tuple[Array, Array]]
+
 
 class Problem(NamedTuple):
     """A stack of n problems, each written in the eigenbasis of its W."""
@@ -21,9 +24,11 @@ class Problem(NamedTuple):
     spectrum: Array  #: (n, d), the eigenvalues of ρ
     weights: Array  #: (n, d), the eigenvalues of W
     unit_trace: bool = False  #: whether X must be a state too
+    #: LAPACK's serves for weights that span up to some 25 digits.
+    eigh: Eigensolver = np.linalg.eigh
 
     def pick(self, rows: Array | slice) -> "Problem":
-        return Problem(self.factor[rows], self.spectrum[rows], self.weights[rows], self.unit_trace)
+        return Problem(self.factor[rows], self.spectrum[rows], self.weights[rows], *self[3:])
 
     def diagonals(self, basis: Array) -> tuple[Array, Array]:
         """The diagonals of ρ and of W in `basis`, as sums of positive terms."""
@@ -122,7 +127,7 @@ def first_basis(problem: Problem, barrier: Array) -> Array:
     costs = problem.weights
     if problem.unit_trace:
         costs = _balance(diagonal(rho).real, costs)[2]
-    return np.linalg.eigh(rho * log_differences(costs))[1]
+    return problem.eigh(rho * log_differences(costs))[1]
 
 
 def _balance(populations: Array, costs: Array) -> tuple[Array, Array, Array, Array]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from quantumkinf.arrays import Array, dagger, diagonal, inner
 from quantumkinf.matrix_log import LogHessian
+from quantumkinf.newton.iterate import Eigensolver
 
 LinearMap = Callable[[Array], Array]
 
@@ -27,7 +28,7 @@ class Direction(NamedTuple):
 
 
 def lyapunov_preconditioner(
-    slope: Array, eigenvalues: Array, hessian: LogHessian, congruent: Array
+    slope: Array, eigenvalues: Array, hessian: LogHessian, congruent: Array, eigh: Eigensolver
 ) -> LinearMap:
     """Invert Z ↦ SZ + ZS, with S = Dln_X[ρ + εI], between two entrywise scalings.
 
@@ -42,7 +43,7 @@ def lyapunov_preconditioner(
         means = np.sqrt(eigenvalues[:, :, None] * eigenvalues[:, None, :])
         scaling = np.where(congruent[:, None, None], means, scaling)
         slope = np.where(congruent[:, None, None], means * slope, slope)
-    sizes, axes = np.linalg.eigh(slope)
+    sizes, axes = eigh(slope)
     floor = np.minimum(1e-15 * sizes[:, -1:], diagonal(slope).real.min(-1, keepdims=True))
     inverse = 1 / _pair_sums(np.maximum(sizes, floor))
     adjoint = dagger(axes)

@@ -20,7 +20,9 @@ def newton_step(problem: Problem, point: Iterate, path: Path) -> Iterate:
     gradient = slope - point.target
     diagonal(gradient)[...] = 0  # the eigenvalues are already optimal
     hessian = LogHessian(smoothed, point.eigenvalues)
-    precondition = lyapunov_preconditioner(slope, point.eigenvalues, hessian, path.congruent)
+    precondition = lyapunov_preconditioner(
+        slope, point.eigenvalues, hessian, path.congruent, problem.eigh
+    )
     constraint = None
     if problem.unit_trace:
         constraint = Constraint(point.weights - np.eye(gradient.shape[-1]), -point.violation)
@@ -38,13 +40,13 @@ def _line_search(
     logarithm = np.zeros_like(log_step)
     diagonal(logarithm)[...] = np.log(point.eigenvalues)
     least = point.feasible_merit - 4e-15 * (1 + abs(point.feasible_merit))
-    rotation = np.linalg.eigh(logarithm + log_step)[1]
+    rotation = problem.eigh(logarithm + log_step)[1]
     moved = best_in_basis(problem, point.basis @ rotation, barrier, point.scale + rescale)
     rows = np.flatnonzero(moved.merit < least)
     for halvings in range(1, _MAX_HALVINGS):
         if not len(rows):
             return moved
-        rotation = np.linalg.eigh(logarithm[rows] + 0.5**halvings * log_step[rows])[1]
+        rotation = problem.eigh(logarithm[rows] + 0.5**halvings * log_step[rows])[1]
         shorter = best_in_basis(problem.pick(rows), point.basis[rows] @ rotation, barrier[rows])
         moved.overwrite(rows, shorter)
         rows = rows[shorter.merit < least[rows]]

@@ -13,7 +13,7 @@ from quantumkinf.arrays import Array, dagger
 from quantumkinf.closest_state import d_inf
 from quantumkinf.divergences import measured_relative_entropy
 from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_observable, as_reals, as_state
+from quantumkinf.inputs import as_observable, as_real, as_state
 from quantumkinf.plots.style import (
     COLOURS,
     D_INF_COLOUR,
@@ -37,9 +37,7 @@ def plot_qubit(rho: Any, effect: Any, threshold: Any, *, name: str = "ρ") -> Fi
     By symmetry the witness and the closest state lie in this slice. Each is drawn with the level
     curve of its divergence from ρ, which touches the half-space there.
     """
-    state, threshold = as_state(rho, "rho", 2), as_reals(threshold, "threshold")[0]
-    if threshold.ndim:
-        raise InputError(f"threshold must be one number, not an array of shape {threshold.shape}")
+    state, threshold = as_state(rho, "rho", 2), as_real(threshold, "threshold")
     observable = as_observable(effect, "effect", 2)
     if len(spectral_laws([state], observable).values) < 2:
         raise InputError("effect is a multiple of the identity, so it has no axis to draw")

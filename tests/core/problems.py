@@ -81,7 +81,7 @@ def assert_in_half_space(witness, effect, threshold):
     assert abs(witness - witness.conj().T).max() <= 1e-14
     assert abs(np.trace(witness) - 1) <= 1e-12
     assert np.linalg.eigvalsh(witness)[0] >= -1e-14
-    assert mean(witness, effect) >= threshold - 1e-12 * np.linalg.norm(effect, 2)
+    assert mean(witness, effect) >= threshold - 1e-14 * np.linalg.norm(effect, 2)
 
 
 def classical_divergence(p, q):

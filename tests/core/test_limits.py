@@ -25,6 +25,7 @@ def view(*shape):
         (lambda: qk.measured_relative_entropy(view(2048), view(2048)), "1024"),
         (lambda: qk.d_inf(view(2048), Z, 0.5), "1024"),
         (lambda: qk.regret_constants([view(2048)] * 2, Z), "1024"),
+        (lambda: qk.regret_constants([view(256) / 8] * 1000, Z), "33,554,432"),
         (lambda: qk.verify_collapse(view(512), Z, 0.5), "256"),
         (lambda: qk.k_inf(view(10**4, 1, 2, 2), Z, view(10**4)), "33,554,432"),
         (lambda: qk.relative_entropy([view(1000, 1000)] * 1000, I2), "33,554,432"),
