@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from quantumkinf.arrays import Array, from_spectrum
-from quantumkinf.errors import InputError
 from quantumkinf.files import built_in_instance
-from quantumkinf.inputs import as_arms, as_observable, as_reals
+from quantumkinf.inputs import as_arms, as_observable, as_real
 from quantumkinf.rounding import round_off
 from quantumkinf.spectrum import spectral_laws
 
@@ -80,9 +79,7 @@ def cases_of(arms: Any, effect: Any, threshold: Any = None) -> list[Case]:
     states = as_arms(arms)
     observable = as_observable(effect, "effect", states.dimension)
     laws = spectral_laws(states, observable)
-    thresholds = as_reals(laws.best_mean if threshold is None else threshold, "threshold")[0]
-    if thresholds.shape:
-        raise InputError(f"threshold must be one number, not an array of shape {thresholds.shape}")
+    threshold = laws.best_mean if threshold is None else as_real(threshold, "threshold")
     # Tolerances assume float64 round-off, so anything coarser is removed first.
     stack = from_spectrum(states.eigenvalues, states.eigenvectors)
     if abs(stack - states.matrices).max() <= round_off(states.dimension):
@@ -94,7 +91,7 @@ def cases_of(arms: Any, effect: Any, threshold: Any = None) -> list[Case]:
         chosen = (first + np.arange(min(len(stack), MOST_ARMS))) % len(stack)
         if best not in chosen:
             chosen[-1] = best
-        cases.append(Case(stack[chosen], observable.matrix, float(thresholds)))
+        cases.append(Case(stack[chosen], observable.matrix, threshold))
     return cases
 
 
