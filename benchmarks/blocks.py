@@ -20,7 +20,7 @@ from quantumkinf.sampling import random_isometry, random_state
 HEIGHT = 0.9
 RUNNING = (PAULIS[0] + 0.9 * PAULIS[1]) / 2, np.diag([1.0, 0]), (1 + HEIGHT) / 2
 ACCURACY = 1e-6
-BASELINE_BUDGET = 90.0
+BASELINE_BUDGET = 60.0
 
 
 def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:

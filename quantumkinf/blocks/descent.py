@@ -18,6 +18,8 @@ from quantumkinf.blocks.tensors import (
     to_coordinates,
 )
 
+#: A divergence this small is round-off, and no other start can improve on it.
+_ZERO = 1e-26
 _ON_SURFACE = 1e-14
 
 
@@ -85,8 +87,8 @@ def descend(
         grown = np.where(gains > 0.7 * promised, 2, 1) * radii[active]
         shrunk = np.minimum(lengths, radii[active]) / 4
         radii[active] = np.where(gains > 0.1 * promised, grown.clip(max=0.5), shrunk)
-        active = active[promised > effort.relative_gain * values[active] + 1e-28]
-        if not active.size:
+        active = active[promised > effort.relative_gain * values[active] + _ZERO]
+        if not active.size or values.min() < _ZERO:
             break
     return landscape.values(points), points
 

@@ -13,7 +13,7 @@ from quantumkinf.blocks.region import Region, half_space_region
 from quantumkinf.blocks.setting import Setting
 from quantumkinf.blocks.slices import sliced
 from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_arms, as_observable, as_reals
+from quantumkinf.inputs import as_arms, as_observable, as_real
 from quantumkinf.limits import check_dimension
 
 
@@ -88,9 +88,7 @@ def as_fixed(fixed: Any, dimension: int) -> Array:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(usage)
         observable = as_observable(pair[0], f"the observable of fixed[{index}]", dimension)
-        value = as_reals(pair[1], f"the value of fixed[{index}]")[0]
-        if value.ndim:
-            raise InputError(usage)
+        value = as_real(pair[1], f"the value of fixed[{index}]")
         size = observable.norm + abs(value)
         zeros.append((observable.matrix - value * np.eye(dimension)) / (size or 1))
     return np.array(zeros)

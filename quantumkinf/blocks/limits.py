@@ -20,7 +20,7 @@ MAX_SEARCH_PARAMETERS = 1400
 MAX_SEARCH_DIMENSION = 36
 #: The widest symmetric block of the envelope; for a qubit that is only n + 1.
 MAX_ENVELOPE_BLOCK = 140
-MAX_ENVELOPE_COPIES = 32
+MAX_ENVELOPE_COPIES = 48
 #: The solver squares the ratios of the weights of a block, which must not overflow.
 LEAST_WEIGHT = 1e-140
 MAX_STARTS = 1000
@@ -52,6 +52,15 @@ def as_envelope_copies(given: Any, dimension: int) -> int:
             f"{widest:,}; the limit for the envelope is {MAX_ENVELOPE_BLOCK}"
         )
     return copies
+
+
+def check_outcomes(outcomes: int, block_dimension: int) -> None:
+    """Refuse a given measurement that has more entries than the largest projective one."""
+    if outcomes > (most := min(MAX_OUTCOMES, MAX_BLOCK_DIMENSION**3 // block_dimension**2)):
+        raise LimitError(
+            f"measurement has {outcomes:,} outcomes; in dimension {block_dimension} the limit is "
+            f"{most:,}"
+        )
 
 
 def check_grading(population: float, copies: int) -> None:

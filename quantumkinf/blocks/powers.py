@@ -14,6 +14,9 @@ from quantumkinf.divergences import measured_bounds
 from quantumkinf.inputs import States
 from quantumkinf.umegaki import kl_terms
 
+#: Below this weight, LAPACK's eigenvectors begin to widen the bracket.
+_GRADED = 1e-24
+
 
 class PowerDivergence(NamedTuple):
     """For each σ of a stack: bounds on the divergence of all the copies, and its gradient."""
@@ -54,6 +57,10 @@ def _solve_block(factors: Array, spectrum: Array, weights: Array) -> tuple[Array
     order, rows = weights.argsort(), np.arange(len(weights))[:, None]
     spectra = np.broadcast_to(spectrum, weights.shape)
     problem = newton.Problem(factors[rows, order], spectra, weights[rows, order])
+    if (weights.min(-1) < _GRADED).any():
+        from quantumkinf.blocks.jacobi import graded_eigh  # numba is slow to load
+
+        problem = problem._replace(eigh=graded_eigh)
     solution = newton.solve(problem)
     omega = from_spectrum(solution.eigenvalues, solution.basis[rows, order.argsort()])
     return np.array(measured_bounds(problem, solution)), weights[..., None] * omega

@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quantumkinf.arrays import Array
-from quantumkinf.blocks.limits import MAX_BLOCK_DIMENSION, MAX_OUTCOMES, as_copies
+from quantumkinf.blocks.limits import MAX_BLOCK_DIMENSION, as_copies, check_outcomes
 from quantumkinf.conversion import as_numbers
 from quantumkinf.errors import InputError
 from quantumkinf.halfspace import half_space
 from quantumkinf.inputs import (
     Observable,
     States,
-    as_count,
     as_measurement,
     as_observable,
     as_state,
@@ -55,7 +54,6 @@ def as_block_measurement(given: Any, dimension: int, copies: Any) -> tuple[Array
     given = getattr(given, "measurement", given)
     shape = as_numbers(given, "measurement")[0].shape
     if len(shape) == 3:
-        as_count(shape[0], "the number of outcomes", most=MAX_OUTCOMES)
         fitting = max(1, round(np.log(shape[-1]) / np.log(max(dimension, 2))))
         copies = as_copies(copies or fitting, dimension, MAX_BLOCK_DIMENSION, task)
         if shape[-1] != dimension**copies:
@@ -63,4 +61,5 @@ def as_block_measurement(given: Any, dimension: int, copies: Any) -> tuple[Array
                 f"measurement has dimension {shape[-1]}, but with copies={copies} a "
                 f"{dimension}-level state needs {dimension**copies}"
             )
+        check_outcomes(shape[0], shape[-1])
     return as_measurement(given, "measurement"), copies

@@ -18,10 +18,11 @@ QUTRIT, LARGE = (random_problem(np.random.default_rng(0), dimension) for dimensi
         (lambda: qk.max_min_search(*LARGE, 1), "dimension 17; the limit is 16"),
         (lambda: qk.worst_case(BELL, *RUNNING, 9), "the limit for a given measurement is 256"),
         (lambda: qk.worst_case(np.broadcast_to(I / 1e5, (10**5, 2, 2)), *RUNNING), "8,192"),
-        (lambda: qk.block_envelope(*RUNNING, 33), "the limit is 32"),
+        (lambda: qk.block_envelope(*RUNNING, 49), "the limit is 48"),
         (lambda: qk.block_envelope(*QUTRIT, 12), "the limit for the envelope is 140"),
         (lambda: qk.block_envelope(RHO, EFFECT, 1 - 1e-9, 16), "is 15 copies"),
-        (lambda: block_chain(*RUNNING, up_to=10**6), "the limit is 32"),
+        (lambda: qk.worst_case(np.broadcast_to(0.0, (300, 256, 256)), *RUNNING), "limit is 256"),
+        (lambda: block_chain(*RUNNING, up_to=10**6), "the limit is 48"),
     ],
 )
 def test_limits(call, message):

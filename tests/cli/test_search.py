@@ -62,7 +62,7 @@ def test_thresholds_that_need_no_search(run, tmp_path, threshold, value):
     ("options", "message"),
     [
         (["--copies=6"], "the limit for a search is 36"),
-        (["--up-to=33"], "the limit is 32"),
+        (["--up-to=49"], "the limit is 48"),
         (["--outcomes=1000"], "the limit is 177"),
         (["--fixed=Y"], "an observable and its mean"),
         (["--fixed=X=0.9"], "the slice is empty"),
