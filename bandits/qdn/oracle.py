@@ -29,7 +29,7 @@ def informed_reward(scenario: Scenario) -> float:
     laws = [law for start, end, law in scenario.phases() for _ in range(start, end)]
     if attacker.window == 1:
         return _against_adaptive(success, scenario.network.routes.is_open, laws)
-    paths = success.shape[1]
+    paths = len(scenario.network.paths)
     matrices = attacker.matrices if isinstance(attacker, Markov) else {0: np.zeros((paths, paths))}
     attack, matrix, total = np.full(paths, 1 / paths), matrices[0], 0.0
     for slot, law in enumerate(laws):

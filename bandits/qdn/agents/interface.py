@@ -1,6 +1,7 @@
 """What an agent is, and the referee that stands between it and the network."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Protocol
 
 import numpy as np
@@ -32,7 +33,7 @@ class Stepper:
     def __init__(
         self, factory: AgentFactory, routes: Routes, horizon: int, rng: np.random.Generator
     ) -> None:
-        self.agent = factory(Routes(*(array.copy() for array in routes)), horizon, rng)
+        self.agent = factory(deepcopy(routes), horizon, rng)
         self.routes = routes
         self.probabilities = np.zeros(routes.path_count)
         self.slots_left = horizon

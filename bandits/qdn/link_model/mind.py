@@ -11,6 +11,7 @@ from bandits.qdn.link_model.guard import new_guard, settle
 from bandits.qdn.link_model.hiding import hiding_law, maximin, tilt
 from bandits.qdn.link_model.planner import Planner, appraise, new_planner, observe
 from bandits.qdn.link_model.posterior import record_for
+from bandits.qdn.link_model.probes import is_due, throttled
 from bandits.qdn.routes import Floats, Integers, Routes
 
 #: How widely the upper bound reaches, for doubt about attacks and for doubt about links.
@@ -29,6 +30,7 @@ class Mind(NamedTuple):
     values: Floats
     """(path,): optimistic success in the present state, as a fraction of the best; 0 if closed."""
     plays: Floats
+    probes: Integers
     draws: Floats
     turn: Integers
     """The number of slots played, and the latest path and record."""
@@ -44,6 +46,7 @@ def new_mind(routes: Routes, horizon: int, rng: np.random.Generator) -> Mind:
         probabilities=np.zeros(paths),
         values=np.zeros(paths),
         plays=np.zeros(paths),
+        probes=np.zeros(paths, dtype=np.int64),
         draws=rng.random(horizon),
         turn=np.zeros(3, dtype=np.int64),
     )
@@ -64,9 +67,15 @@ def select(mind: Mind, state: int) -> tuple[int, Integers]:
         )
     path = _draw(law, mind.draws[turn[SLOT]])
     allocation = planner.allocations[state, path, : planner.routes.hops[path]]
-    if planner.rows[state, path] < 0:
-        planner.rows[state, path] = record_for(planner.posterior, path, allocation)
-    turn[CHOSEN], turn[RECORD] = path, planner.rows[state, path]
+    if is_due(mind.probes[path], planner.observed[path], planner.success[state, path]):
+        allocation = throttled(allocation, mind.probes[path])
+        mind.probes[path] += 1
+        row = record_for(planner.posterior, path, allocation)
+    else:
+        if planner.rows[state, path] < 0:
+            planner.rows[state, path] = record_for(planner.posterior, path, allocation)
+        row = planner.rows[state, path]
+    turn[CHOSEN], turn[RECORD] = path, row
     return path, allocation
 
 

@@ -16,6 +16,7 @@ from bandits.qdn.link_model.posterior import (
     refit,
     relative_variance,
 )
+from bandits.qdn.link_model.probes import most_probes
 from bandits.qdn.routes import Floats, Integers, Routes
 
 #: A path is planned again when its observations have grown by a fraction between these.
@@ -51,9 +52,10 @@ class Planner(NamedTuple):
 def new_planner(routes: Routes, horizon: int, rng: np.random.Generator) -> Planner:
     shape = routes.is_open.shape
     revisions = math.ceil(math.log(horizon + 1, 1 + LEAST_GROWTH) + math.log2(horizon)) + 16
+    records = revisions * routes.is_open.size + most_probes(horizon) * routes.path_count
     return Planner(
         routes,
-        new_posterior(routes, most_records=min(horizon, revisions * routes.is_open.size)),
+        new_posterior(routes, most_records=min(horizon, records)),
         allocations=np.ones(routes.channels.shape, dtype=np.int64),
         rows=np.full(shape, -1),
         success=np.zeros(shape),

@@ -2,7 +2,8 @@
 
 A link with q channels works with probability 1 − exp(−q e^θ), and a factor 1 − exp(−e^φ) covers a
 path's swaps: that is Eq. 1. So that the data can say that more channels help less, or harm, the
-odds of success are then multiplied by exp(−κ Σ load(q)), with a crowding κ for each path.
+odds of success are then multiplied by exp(−κ Σ (q − 1)/Q), where Q is the most channels on the
+path and κ is its crowding.
 The parameters are laid out as θ for each link, then φ for each path, then κ for each path.
 """
 
@@ -17,7 +18,7 @@ from bandits.qdn.routes import Floats, Integers, Routes
 # Prior standard deviations of θ, φ and κ: the part common to the network, and each one's own.
 LINK_SPREAD = (1.6, 0.45)
 SWAP_SPREAD = (0.3, 0.3)
-CROWDING_SPREAD = (2.0, 0.3)
+CROWDING_SPREAD = (1.4, 0.3)
 SWAP_CENTRE = 1.3  # Swaps succeed 97% of the time.
 LONGEST_STEP, CLOSE_ENOUGH, MOST_STEPS = 0.7, 0.15, 8
 
@@ -71,7 +72,7 @@ def expected_pairs(log_rate: float, count: int) -> float:
 
 @jitable
 def load(count: int, most_channels: float) -> float:
-    return ((count - 1) / most_channels) ** 2
+    return (count - 1) / most_channels
 
 
 @jitable

@@ -106,9 +106,10 @@ class KernelDesign:
 
 def _kernel(one: Evaluation, other: Evaluation, dot: Callable[..., Floats]) -> Floats:
     """g·g′/m, between all pairs or row by row as `dot` does."""
-    total, signals = 0.0, dot(one.inputs, other.inputs)
+    signals = dot(one.inputs, other.inputs)
+    total = np.zeros_like(signals)
     for layer in range(one.hidden.shape[1]):
-        total = total + signals * dot(one.slopes[:, layer], other.slopes[:, layer])
+        total += signals * dot(one.slopes[:, layer], other.slopes[:, layer])
         signals = dot(one.hidden[:, layer], other.hidden[:, layer])
     return signals + total / one.hidden.shape[2]
 
