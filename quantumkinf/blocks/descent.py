@@ -28,7 +28,7 @@ class Effort(NamedTuple):
 
     starts: int = 48
     steps: int = 200
-    relative_gain: float = 1e-13  #: a step that promises less is the last
+    relative_gain: float = 1e-11  #: a step that promises less is the last
 
 
 THOROUGH = Effort()

@@ -24,7 +24,7 @@ _STEPS = 12
 _QUICK = Effort(starts=6, steps=12, relative_gain=1e-10)
 _FINAL = Effort(steps=40, relative_gain=1e-10)
 _MOST_POOLED = 120
-_RELATIVE_GAP, _ROUND_OFF = 1e-8, 1e-14
+_ROUND_OFF = 1e-14
 _FOOLED = 1e-6
 _SHARES = 0.1 ** np.arange(1, 13)
 
@@ -62,10 +62,10 @@ def climb(rho: States, adversary: Adversary, outcomes: int, seed: np.random.Seed
 
     states, point = begin(adversary.opening())
     gap, best, converged = 1.0, (-np.inf, point.isometry, states[:1]), False
-    for _ in range(_MAX_ROUNDS):
+    for rounds in range(_MAX_ROUNDS):
         pool = pool_of(states)
         level = pool.values(point.isometry).min()
-        tolerance = _RELATIVE_GAP * level + _ROUND_OFF * np.sqrt(level) + _ROUND_OFF**2
+        tolerance = _tolerance(level, rounds)
         goal = max(0.01 * tolerance, 0.003 * min(gap, level))
         point, values, settled = ascend(pool, point, goal, _STEPS)
         final, weights = settled and gap <= tolerance, point.weights
@@ -88,3 +88,12 @@ def climb(rho: States, adversary: Adversary, outcomes: int, seed: np.random.Seed
     _, isometry, hints = best
     replies = reply(isometry, THOROUGH, hints)
     return Climb(replies.values[0], isometry, replies.states[0], converged)
+
+
+def _tolerance(level: float, rounds: int) -> float:
+    """The gap at which a start ends: from 1e-8 of the value, up to 1e-6 on a long flat ridge.
+
+    Pure states make such ridges, on which the last digits would take a hundred rounds.
+    """
+    gap = min(1e-8 * 1.15**rounds * level, 1e-6 * level, 1e-7)
+    return gap + _ROUND_OFF * np.sqrt(level) + _ROUND_OFF**2
