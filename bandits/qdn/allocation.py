@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandits.experiments.compiling import jitable
+from bandits.experiments.compiling import compiled, jitable
 from bandits.qdn.routes import Floats, Integers
 
 
@@ -32,6 +32,9 @@ def best_allocation(
             count -= 1
         allocation[hop] = previous = count
     return best[0, channels[0]]
+
+
+compiled_best_allocation = compiled(best_allocation, "best_allocation")
 
 
 @jitable

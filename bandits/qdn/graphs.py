@@ -1,11 +1,11 @@
 """Reading a topology from GraphML, GML or node-link JSON."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
+from xml.etree import ElementTree
 
 import networkx as nx
 
@@ -16,7 +16,15 @@ from quantumkinf.files.text import read_text
 
 MAX_GRAPH_BYTES = 16 * 2**20
 _FORMATS = {".graphml": "GraphML", ".xml": "GraphML", ".gml": "GML", ".json": "node-link JSON"}
-_MALFORMED = (nx.NetworkXError, ParseError, ValueError, LookupError, TypeError, AttributeError)
+_NAME_KEYS = ("name", "label")
+_MALFORMED = (
+    nx.NetworkXError,
+    ElementTree.ParseError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+)
 
 
 def load_graph(source: str | os.PathLike[str] | Mapping[str, Any]) -> nx.Graph:
@@ -55,14 +63,25 @@ def _parse(source: Path | Mapping[str, Any], kind: str) -> nx.Graph:
     if kind == "GML":
         return nx.parse_gml(read_text(source), label=None)
     if kind == "GraphML":
-        return _with_defaults(nx.read_graphml(source))
+        declared = {node.get("id") for node in ElementTree.parse(source).iterfind(".//{*}node")}
+        graph = nx.read_graphml(source)
+        _refuse_undeclared([node for node in graph if node not in declared])
+        return _with_defaults(graph)
     return _from_node_link(parse_document(source))
 
 
 def _from_node_link(data: Mapping[str, Any]) -> nx.Graph:
     # As a multigraph, so that a link listed twice is noticed and not overwritten.
     edges = "links" if "links" in data else "edges"
-    return nx.node_link_graph({**data, "multigraph": True}, edges=edges)
+    graph = nx.node_link_graph({**data, "multigraph": True}, edges=edges)
+    _refuse_undeclared(list(graph)[len(data["nodes"]) :])
+    return graph
+
+
+def _refuse_undeclared(nodes: list[Any]) -> None:
+    """NetworkX would make up such a node, without the capacity of the one that was meant."""
+    if nodes:
+        raise ValueError(f"a link ends at {nodes[0]!r}, which is not among the nodes")
 
 
 def _with_defaults(graph: nx.Graph) -> nx.Graph:
@@ -74,9 +93,9 @@ def _with_defaults(graph: nx.Graph) -> nx.Graph:
 
 
 def _named(graph: nx.Graph) -> nx.Graph:
-    for key in ("name", "label"):
+    for key in _NAME_KEYS:
         names = {node: name for node, name in graph.nodes(data=key) if isinstance(name, str)}
-        if len(Counter(names.values())) == len(graph):
+        if len(set(names.values())) == len(graph):
             return nx.relabel_nodes(graph, names)
     return graph
 
@@ -84,9 +103,9 @@ def _named(graph: nx.Graph) -> nx.Graph:
 def _simplified(graph: nx.Graph, place: str) -> nx.Graph:
     """One undirected link between two nodes. The two directions of a link must agree."""
     simple = nx.Graph()
-    simple.add_nodes_from(graph.nodes(data=True))
+    simple.add_nodes_from((node, _properties(given)) for node, given in graph.nodes(data=True))
     for one, other, attributes in graph.edges(data=True):
-        properties = {key: value for key, value in attributes.items() if key != "id"}
+        properties = _properties(attributes)
         if simple.has_edge(one, other) and (
             graph.number_of_edges(one, other) > 1 or simple.edges[one, other] != properties
         ):
@@ -96,3 +115,13 @@ def _simplified(graph: nx.Graph, place: str) -> nx.Graph:
             )
         simple.add_edges_from([(one, other, properties)])
     return simple
+
+
+def _properties(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Some programs write every attribute as text, numbers included."""
+    properties = {key: value for key, value in attributes.items() if key != "id"}
+    for key, value in properties.items():
+        if isinstance(value, str) and key not in _NAME_KEYS:
+            with suppress(ValueError):
+                properties[key] = float(value)
+    return properties

@@ -90,8 +90,9 @@ class Routes(NamedTuple):
     def _check_listable(self, state: int, path: int, remedy: str = USE_LINK_MODEL) -> int:
         count = self.allocation_count(state, path)
         if count > MAX_ARMS:
+            shown = f"{count:,}" if count < 10**12 else f"{count:.1e}"
             raise LimitError(
-                f"path {path} has {count:,} allocations, and at most {MAX_ARMS:,} can be listed: "
+                f"path {path} has {shown} allocations, and at most {MAX_ARMS:,} can be listed: "
                 + remedy
             )
         return count

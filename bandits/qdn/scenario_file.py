@@ -1,12 +1,12 @@
 """Scenarios by name, or from a TOML or JSON file."""
 
 import os
+import unicodedata
 from collections.abc import Hashable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import networkx as nx
-from pydantic import BeforeValidator, Field, StrictFloat, StrictInt
 
 from bandits.qdn.attackers import Attacker, Markov, MostUsed
 from bandits.qdn.graphs import load_graph
@@ -15,74 +15,15 @@ from bandits.qdn.network import Network
 from bandits.qdn.paper import SCENARIOS, paper_scenarios
 from bandits.qdn.paths import unknown_node
 from bandits.qdn.scenario import Scenario
+from bandits.qdn.scenario_schema import (
+    AttackerSection,
+    ChangeSection,
+    Matrix,
+    NetworkSection,
+    ScenarioDocument,
+)
 from quantumkinf.errors import InputError
-from quantumkinf.files.documents import DOCUMENT_SUFFIXES, Section, read_document, suggestion
-
-
-def _whole(given: Any) -> Any:
-    """Let 4e3 and 8.0 stand for whole numbers."""
-    return int(given) if isinstance(given, float) and given.is_integer() else given
-
-
-Whole = Annotated[StrictInt, BeforeValidator(_whole)]
-Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
-Capacity = Whole | dict[str, Whole]
-States = str | dict[str, StrictFloat]
-Matrix = list[list[StrictFloat]]
-
-
-class NodeSection(Section):
-    qubits: Capacity | None = None
-    swap: StrictFloat | None = None
-
-
-class LinkProperties(Section):
-    probability: StrictFloat | None = None
-    efficiency: StrictFloat | None = None
-    loss: StrictFloat | None = None
-    attempts: Whole | None = None
-    channels: Capacity | None = None
-    crosstalk: StrictFloat | None = None
-
-
-class LinkSection(LinkProperties):
-    between: tuple[Name, Name]
-    length: StrictFloat | None = None
-
-
-class NetworkSection(LinkProperties, NodeSection):
-    file: str | None = None
-    length_key: str = "length"
-    source: Name | None = None
-    target: Name | None = None
-    paths: Whole | list[list[Name]] = 4
-    nodes: dict[str, NodeSection] = Field(default_factory=dict)
-    links: list[LinkSection] = Field(default_factory=list)
-
-
-class AttackerSection(Section):
-    kind: Literal["none", "markov", "adaptive", "most-used"]
-    transitions: Matrix | None = None
-    window: Whole | None = None
-
-
-class ChangeSection(Section):
-    slot: Whole
-    states: States | None = None
-    transitions: Matrix | None = None
-
-
-class ScenarioDocument(Section):
-    format_version: Literal[1] = 1
-    name: str | None = None
-    horizon: Whole = 4000
-    states: States | None = None
-    network: NetworkSection
-    attacker: Annotated[
-        AttackerSection,
-        BeforeValidator(lambda given: {"kind": given} if isinstance(given, str) else given),
-    ] = Field(default="none", validate_default=True)  # type: ignore[assignment]
-    changes: list[ChangeSection] = Field(default_factory=list)
+from quantumkinf.files.documents import DOCUMENT_SUFFIXES, read_document, suggestion
 
 
 def load_scenario(source: str | os.PathLike[str]) -> Scenario:
@@ -132,6 +73,7 @@ def _network(section: NetworkSection, folder: Path) -> Network:
     if not graph.edges:
         raise InputError("network: give its links, or a graph file")
     _check_known(graph, section.nodes, "network.nodes")
+    _check_spelling(graph)
     for name, node in section.nodes.items():
         graph.nodes[name].update(node.model_dump(exclude_none=True))
     settings = section.model_dump(exclude_none=True, exclude={"file", "nodes", "links"})
@@ -142,6 +84,17 @@ def _check_known(graph: nx.Graph, nodes: Iterable[str], place: str, also: Iterab
     for node in nodes:
         if node not in graph and node not in also:
             raise unknown_node(graph, node, place)
+
+
+def _check_spelling(graph: nx.Graph) -> None:
+    """A slip in a name would silently make a dead end of its link."""
+    seen: dict[str, str] = {}
+    for node in graph:
+        other = seen.setdefault(unicodedata.normalize("NFKC", node).casefold().strip(" ."), node)
+        if other != node and min(graph.degree[other], graph.degree[node]) == 1:
+            raise InputError(
+                f"network: {other!r} and {node!r} look like one node spelt in two ways"
+            )
 
 
 def _changes(changes: list[ChangeSection], key: str) -> dict[int, Any]:

@@ -104,6 +104,22 @@ def test_graphml_defaults_apply(tmp_path):
     assert qdn.load_graph(tmp_path / "net.graphml").edges["Bob", "Eve"]["length"] == 7
 
 
+@pytest.mark.parametrize("name", WRITERS)
+def test_numbers_written_as_text_are_numbers(tmp_path, name):
+    graph = nx.Graph([("a", "b", {"probability": "0.25", "channels": "2"})])
+    WRITERS[name](graph, tmp_path / name)
+    network = qdn.Network(qdn.load_graph(tmp_path / name), "a", "b")
+    assert network.best_success.item() == pytest.approx(1 - 0.75**2)
+
+
+@pytest.mark.parametrize("name", ["net.graphml", "net.json"])
+def test_a_link_to_an_undeclared_node_is_refused(tmp_path, name):
+    WRITERS[name](triangle(), path := tmp_path / name)
+    path.write_bytes(path.read_bytes().replace(b"Den Haag", b"The Hague", 1))
+    with pytest.raises(InputError, match="'Den Haag', which is not among the nodes"):
+        qdn.load_graph(path)
+
+
 def test_both_directions_of_a_link_are_one_link_if_they_agree():
     directed = triangle().to_directed()
     assert qdn.load_graph(nx.node_link_data(directed, edges="edges")).number_of_edges() == 3
@@ -139,6 +155,7 @@ def test_too_large_a_graph_file_is_refused(tmp_path):
         (LINE.replace('target = "C"', 'target = "c"'), "did you mean 'C'"),
         (LINE.replace('source = "A"', ""), "give the source"),
         (LINE.replace('["B", "C"]', '["B", "A"]'), "listed twice"),
+        (LINE.replace('["B", "C"]', '["b ", "C"]'), "spelt in two ways"),
         (LINE + "horizon = 5", "unknown key 'horizon'"),
         (LINE + "nodes.D.qubits = 3", "no node 'D'"),
         (LINE + 'file = "lost.gml"', r"lost\.gml: no such file"),

@@ -72,6 +72,13 @@ def test_probability_from_length_loss_and_attempts():
     assert network.success(0, [2]) == pytest.approx(1 - (1 - 0.001) ** 60)
 
 
+def test_a_large_network_is_solved_by_compiled_code():
+    states = {f"state {number}": 1000 - 2 * number for number in range(30)}
+    network = chain(20, probability=0.01, qubits=states)
+    assert network._is_large
+    assert network.best_success[-1, 0] >= (1 - 0.99**471) ** 20 > 0.99 * network.best_success[-1, 0]
+
+
 def test_tiny_and_perfect_links_keep_their_digits():
     assert chain(1, probability=1e-18, qubits=3).success(0, [3]) * 1e18 == pytest.approx(3)
     assert chain(2, probability=1.0, qubits=3).best_success[0, 0] == 1
