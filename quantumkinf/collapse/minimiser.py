@@ -3,7 +3,7 @@
 Everything is written in the eigenbasis of F, where the half-space is Tr σW ≤ 1 for the diagonal
 W of `costs`. The gradient of D_M in σ is −ω, its optimiser, and its Hessian is the inverse of
 the one that the solver uses for ω. With ρ + εI in place of ρ the minimiser is positive
-definite, so it is followed from ε = 0.1/d down.
+definite, so it is followed from ε = 1/d down.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from quantumkinf.matrix_log import LogHessian
 from quantumkinf.sampling import random_state
 
 _LAST_SMOOTHING = 1e-12
-_SHRINK = 0.05
+_SHRINK = 0.1
 _MAX_STEPS = 200
 _MAX_HALVINGS = 40
 
@@ -56,7 +56,7 @@ def minimise(
     """From a random start, for a ρ outside the half-space, whose minimiser is on the boundary."""
     rho = _Rho(spectrum, eigenvectors)
     sigma, basis = random_boundary_state(rng, costs, 2 * len(costs)), None
-    smoothing, earlier = 0.1 / len(costs), None
+    smoothing, earlier = 1 / len(costs), None
     while True:
         smooth = rho.smoothed(smoothing)
         point, multipliers = _descend(smooth, _evaluate(smooth, sigma, basis), costs, smoothing)
@@ -90,7 +90,7 @@ def _onto_boundary(matrix: Array, costs: Array) -> Array:
 def _descend(rho: _Rho, point: _Point, costs: Array, smoothing: float) -> tuple[_Point, Array]:
     for _ in range(_MAX_STEPS):
         step, decrement, multipliers = _newton_direction(rho, point, costs)
-        length = _positive_length(point.sigma, step, 1.1)
+        length = _positive_length(point.sigma, step, 2)
         if decrement < 1e-3 * smoothing:
             return point._replace(sigma=point.sigma + length * step), multipliers
         for _ in range(_MAX_HALVINGS):
