@@ -81,7 +81,7 @@ def draw_reward(panel: Axes, results: xr.Dataset, rival: str | None = None) -> L
     (line,) = panel.plot(oracle["time"], oracle.mean("run"), color=GUIDE_COLOUR, linestyle="--")
     panel.set_ylim(bottom=0)
     shared = (oracles == oracle).all()
-    return [*legend, (line, "oracle" if shared else f"oracle under the attacks on {rival}")]
+    return [*legend, (line, "oracle" if shared else f"oracle for {rival}")]
 
 
 def draw_regret(panel: Axes, results: xr.Dataset) -> Legend:

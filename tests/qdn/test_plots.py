@@ -23,7 +23,7 @@ def test_negative_regret_keeps_its_band():
 
 @pytest.mark.parametrize(
     ("scenario", "label"),
-    [("all-busy", "oracle"), ("adaptive", "oracle under the attacks on exp-ucb")],
+    [("all-busy", "oracle"), ("adaptive", "oracle for exp-ucb")],
 )
 def test_the_oracle_says_whose_attacks_it_faced(scenario, label):
     results = qdn.simulate(scenario, ["exp-ucb", "link-model"], runs=2, horizon=50)
