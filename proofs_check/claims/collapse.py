@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import quantumkinf as qk
 from proofs_check import quantities
-from proofs_check.cases import Case, mean_of
+from proofs_check.cases import RUNNING, Case, mean_of
 from proofs_check.claims.divergences import CLEARLY
 from proofs_check.definition import Control, claim
 from proofs_check.ensembles import hermitian
@@ -103,6 +103,11 @@ def projector_case(
     "the arm commutes with F.",
     source="arXiv:2609.40339, Corollary 4",
     control=Control("K_inf = D_inf for every arm.", coherence_counts=False),
+    # In the second, the closest state's eigenbasis is unbiased to that of F.
+    examples=[
+        RUNNING,
+        replace(RUNNING, effect=np.array([[0.5, -0.3], [-0.3, -0.5]]), threshold=0.0),
+    ],
     strategy=instances(),
     draws=300,
 )

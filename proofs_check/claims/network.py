@@ -8,6 +8,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from bandits import qdn
+from proofs_check.corners import SEEDS
 from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import (
     Comparison,
@@ -18,7 +19,6 @@ from proofs_check.estimates import (
     vanishes,
 )
 from proofs_check.quantities import noise
-from proofs_check.strategies import SEEDS
 from quantumkinf.arrays import Array
 
 _SOURCE = "arXiv:2411.00316, "

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from bandits import qdn
 from bandits.qdn.neural.design import InverseDesign, KernelDesign
+from proofs_check.corners import SEEDS
 from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import (
     Comparison,
@@ -21,7 +22,6 @@ from proofs_check.estimates import (
     equal,
 )
 from proofs_check.quantities import noise
-from proofs_check.strategies import SEEDS
 from quantumkinf.arrays import Array
 
 _SOURCE = "arXiv:2411.00316, "

@@ -55,6 +55,7 @@ CORNERS = {
     "complex": lambda case: abs(case.rho.imag).max() > 0.01,
     "threshold near the mean": lambda case: 0 < case.gap < 1e-6 < case.room,
     "threshold near the top": lambda case: 0 < case.room < 1e-6 < case.gap,
+    "threshold in the middle": lambda case: case.gap > 0.1 and case.threshold == 0.5,
     "threshold beyond the top": lambda case: case.room < -0.01,
 }
 
