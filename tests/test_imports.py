@@ -3,7 +3,11 @@ import sys
 
 
 def test_the_core_loads_nothing_heavy():
-    script = "import sys, quantumkinf as qk; qk.d_inf([0.6, 0.8], [[1, 0], [0, 0]], 0.9); print(*sys.modules)"
+    script = (
+        "import sys, quantumkinf as qk\n"
+        "qk.d_inf([0.6, 0.8], [[1, 0], [0, 0]], 0.9)\n"
+        "print(*sys.modules)"
+    )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     heavy = {"cvxpy", "qutip", "sympy", "hypothesis", "xarray", "matplotlib", "numba", "scipy"}
     assert "quantumkinf.newton" in loaded
