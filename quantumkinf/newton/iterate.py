@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from quantumkinf.arrays import Array, dagger, diagonal, squared_modulus
-from quantumkinf.law import solve_laws
 from quantumkinf.matrix_log import log_differences
+from quantumkinf.newton.balance import balance, is_flat
 
 #: The last ε. It costs d · ε of width, and leaves the slack that absorbs round-off in the bound.
 LAST_BARRIER = 1e-14
@@ -96,7 +96,7 @@ def with_eigenvalues(
             basis, rho, weights, eigenvalues, weights, shift, scale, violation, merit, merit
         )
 
-    shift, scale, mixed, feasible = _balance(populations, costs)
+    shift, scale, mixed, feasible = balance(populations, costs)
     eigenvalues = populations / mixed
     merit = feasible_merit = np.where(
         feasible, np.vecdot(populations, np.log(eigenvalues)), -np.inf
@@ -113,6 +113,13 @@ def with_eigenvalues(
         mixed = np.where(taken[:, None], proposed, mixed)
         eigenvalues = populations / mixed
         merit = np.where(taken, np.vecdot(populations, np.log(eigenvalues)), merit)
+    guess = np.zeros(len(rho)) if expected is None else expected
+    if (flat := is_flat(populations, costs, guess)).any():
+        shift[flat], scale[flat] = 1 - guess[flat], guess[flat]
+        mixed[flat] = 1 + guess[flat, None] * (costs[flat] - 1)
+        eigenvalues = populations / mixed
+        violation = np.where(flat, np.vecdot(eigenvalues, costs - 1), violation)
+        merit = np.where(flat, np.vecdot(populations, np.log(eigenvalues)), merit)
     target = scale[:, None, None] * weights
     diagonal(target)[...] = mixed
     return Iterate(
@@ -126,22 +133,5 @@ def first_basis(problem: Problem, barrier: Array) -> Array:
     diagonal(rho)[...] += barrier[:, None]
     costs = problem.weights
     if problem.unit_trace:
-        costs = _balance(diagonal(rho).real, costs)[2]
+        costs = balance(diagonal(rho).real, costs)[2]
     return problem.eigh(rho * log_differences(costs))[1]
-
-
-def _balance(populations: Array, costs: Array) -> tuple[Array, Array, Array, Array]:
-    """Mix the two constraints so that x = p/(shift + scale · cost) meets both: K_inf's problem.
-
-    The mean cost is pulled to 1 from either side, which keeps the merit smooth in the basis.
-    """
-    laws = populations / populations.sum(-1, keepdims=True)
-    sign = np.where(np.vecdot(laws, costs) > 1, -1.0, 1.0)
-    values = sign[:, None] * costs
-    top = values.max(-1)
-    feasible = top > sign
-    room = np.where(feasible, top - sign, 1.0)
-    odds = np.where(feasible, solve_laws(laws, values, sign, top)[1].clip(max=1e100), 1e100)
-    mixed = (odds[:, None] + (top[:, None] - values) / room[:, None]) / (1 + odds[:, None])
-    shift, scale = (odds + top / room) / (1 + odds), -sign / (room * (1 + odds))
-    return shift, scale, mixed, feasible

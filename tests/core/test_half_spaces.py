@@ -131,3 +131,18 @@ def test_brackets_are_narrow_at_any_rank(dimension, rank):
         qk.measured_relative_entropy(rho, state(rng, dimension)),
     ):
         assert 0 <= found.upper - found.lower <= 1e-10
+
+
+@pytest.mark.parametrize("threshold", [0, 1e-15, -1e-12, 1e-9, -1e-7])
+@pytest.mark.parametrize("bloch", [(0.4, 0, -0.4), (0.48, 0.64, -0.6), (0.999, 0, -1e-3)])
+@pytest.mark.parametrize("spectator", [[[1]], [[0.7, 0.2j], [-0.2j, 0.3]]])
+def test_d_inf_in_the_middle_of_the_spectrum(threshold, bloch, spectator):
+    """At the threshold 0, the closest state is ρ averaged with its mirror image in z."""
+    x, y, z = bloch
+    rho = np.array([[1 + z, x - 1j * y], [x + 1j * y, 1 - z]]) / 2
+    closest = rho - np.diag([z, -z]) / 2
+    effect = np.kron(np.diag([1, -1]), np.eye(len(spectator)))
+    found = qk.d_inf(np.kron(rho, spectator), effect, threshold)
+    exact = qk.relative_entropy(rho, closest) + found.multiplier * threshold
+    assert found.value == pytest.approx(exact, abs=1e-12)
+    assert found.upper - found.lower < 1e-11
