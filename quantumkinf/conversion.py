@@ -73,7 +73,8 @@ def as_real(given: Any, name: str) -> float:
 
 def as_count(given: Any, name: str, least: int = 1, most: int | None = None) -> int:
     """A whole number within bounds. A float such as 1e6 counts as one."""
-    whole = isinstance(given, Integral) or (isinstance(given, float) and given.is_integer())
+    is_float = isinstance(given, float | np.floating)
+    whole = isinstance(given, Integral) or (is_float and given.is_integer())
     if isinstance(given, bool) or not whole:
         raise InputError(f"{name} must be a whole number, not {given!r}")
     count = int(given)
@@ -96,6 +97,8 @@ def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
         return _unwrap_items(given, name, precisions)
     if hasattr(given, "num_qubits") and given.num_qubits:  # Qiskit, before it is made dense
         check_dimension(2**given.num_qubits, name)
+    if getattr(given, "isoperket", False) or getattr(given, "isoperbra", False):
+        raise InputError(f"{name} is a vectorised operator; undo that with vector_to_operator")
     if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
         check_dimension(max(given.shape), name)
         dense = given.full() if hasattr(given, "full") else given.toarray()
@@ -104,6 +107,8 @@ def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
         )
     if hasattr(given, "__array__") and not isinstance(given, np.ndarray):
         return _unwrap(np.asarray(given), name, precisions)
+    if hasattr(given, "rows") and hasattr(given, "tolist"):  # mpmath, which NumPy would flatten
+        return _unwrap(given.tolist(), name, precisions)
     return given
 
 

@@ -15,6 +15,8 @@ def unrounded(given: Any, name: str) -> Array:
     """A checked argument as an array that keeps each entry's own type."""
     if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
         given = as_numbers(given, name)[0]
+    if hasattr(given, "rows") and hasattr(given, "tolist"):  # mpmath, SymPy
+        given = given.tolist()
     if not isinstance(given, list | tuple):
         given = np.asarray(given)
         if given.dtype != object or not given.ndim:

@@ -1,3 +1,4 @@
+import mpmath
 import numpy as np
 import pytest
 import qutip
@@ -130,3 +131,15 @@ def test_no_state_is_nearer_than_the_nearest():
         residual = (matrix + matrix.conj().T) / 2 - nearest
         assert np.linalg.eigvalsh(residual)[-1] == approx(np.trace(residual @ nearest).real)
         assert qk.relative_entropy(nearest, nearest) < 1e-20
+
+
+def test_an_mpmath_matrix_is_not_flattened_into_a_ket():
+    plus = mpmath.matrix([[0.5, 0.5], [0.5, 0.5]])
+    np.testing.assert_allclose(qk.nearest_state(plus), np.full((2, 2), 0.5))
+    assert qk.relative_entropy(mpmath.matrix(KET.tolist()), I2 / 2) == approx(np.log(2))
+
+
+def test_a_vectorised_operator_is_no_ket():
+    vectorised = qutip.operator_to_vector(qutip.basis(2, 0).proj())
+    with pytest.raises(qk.InputError, match="rho is a vectorised operator"):
+        qk.relative_entropy(vectorised, np.eye(4) / 4)
