@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ _SAMPLED_CELLS = 8
 
 # A spreadsheet's #N/A or #NAME? is a lost value, and no comment.
 _COMMENT = re.compile(r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]))")
+_MARKED_NAME = re.compile(r"[#%][^\s#%]")
 _SPACED_SIGN = re.compile(r" ([+-]) ")
 _DECIMAL_COMMA_ENTRY = re.compile(r"\s*[+-]?0(?:,[^,]+)?")
 _GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -64,6 +66,7 @@ def split_table(text: str, source: Path) -> list[Row]:
     if not rows:
         raise InputError(f"{source} is empty")
     _check_decimal_marks(rows, separator)
+    _check_comments(text, rows, separator)
     return _without_margin(rows)
 
 
@@ -124,6 +127,21 @@ def _check_decimal_marks(rows: list[Row], separator: str) -> None:
         raise row.fault(f"{cell!r} has a comma, but {point[1]!r} a point; use one decimal mark")
     if separator != ";" and all(_GROUPED_DIGITS.fullmatch(text) for _, text in numbers_with(",")):
         raise row.fault(f"the comma in {cell!r} may mark decimals or thousands; use decimal points")
+
+
+def _check_comments(text: str, rows: list[Row], separator: str) -> None:
+    """Refuse a comment that may be a row of means with a name such as #2."""
+    widths = {len(row.cells) for row in rows if parse_number(row.cells[0]) is None}
+    widest = max(widths, default=0)
+    for number, line in enumerate(text.split("\n")[rows[0].line :], start=rows[0].line + 1):
+        if _MARKED_NAME.match(line.lstrip()) and _COMMENT.match(line):
+            name, *cells = _split(line, separator, widest)
+            numbers = sum(parse_number(cell) is not None for cell in cells[:_SAMPLED_CELLS])
+            if numbers >= 3 and len(cells) + 1 >= min(widths, default=inf):
+                raise Row(rows[0].source, number, cells).fault(
+                    f"{name[:60]!r} may be a name or start a comment; put a name in double "
+                    f"quotes, or a space after the {name[0]} of a comment"
+                )
 
 
 def _without_margin(rows: list[Row]) -> list[Row]:

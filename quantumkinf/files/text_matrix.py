@@ -24,9 +24,8 @@ def matrix_from_rows(rows: list[Row]) -> Array:
     body = [row for row in rows[start:] if not _is_caption(row, width)]
     shape = len(body), width - first_column
     names = rows[start - 1].cells[first_column:] if start else []
-    has_parts = (
-        len(names) == shape[1] == 2 and [pair[1] for pair in paired_names(names)] == names[:1]
-    )
+    real_parts = [real for _, real, _ in paired_names(names)]
+    has_parts = len(names) == shape[1] == 2 and bool(real_parts)
     for row in rows[: start - has_parts]:
         # A line such as "shots,1000" is safe to skip only if no row of the matrix is missing.
         is_remark = shape[0] == shape[1] > 1 and not _ATTEMPT.match(row.cells[0])
@@ -36,7 +35,7 @@ def matrix_from_rows(rows: list[Row]) -> Array:
     check_stored_shapes([(max(shape),) * 2 if is_ket else shape], rows[0].source)
     matrix = np.array([_entries(row, first_column, rows[start]) for row in body])
     if has_parts:
-        return matrix @ [1, 1j]
+        return matrix @ [1 if name in real_parts else 1j for name in names]
     return matrix[1:] if _has_numbered_header(matrix, body[0]) else matrix
 
 

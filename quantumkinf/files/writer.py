@@ -1,7 +1,7 @@
 """Writing an instance file that reads back to the same numbers, bit for bit."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,9 @@ def write_instance(path: str | Path, arms: Any, effect: Any, threshold: Any = No
     States in single precision are widened, and their round-off removed, as the text cannot say
     how precise it is.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     suffix = document_suffix(path)
+    arms = list(arms) if isinstance(arms, Iterator) else arms
     states = as_arms(arms)
     observable = as_observable(effect, "effect", states.dimension)
     values = 2 * (states.matrices.size + observable.matrix.size)

@@ -1,6 +1,7 @@
 """The look of every figure. Nothing here touches pyplot or matplotlib's global settings."""
 
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,21 @@ GUIDE_COLOUR = "#555555"
 _LONGEST_LABEL = 80
 
 
+class _NotebookFigure(Figure):
+    """Jupyter draws a plain `Figure` only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        image = BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, *, panel_size: tuple[float, float] = (6.0, 4.0)
 ) -> tuple[Figure, list[Axes]]:
     """A figure and its styled panels, row by row; `panel_size` is in inches."""
     width, height = panel_size
-    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    figure = _NotebookFigure(figsize=(width * columns, height * rows), layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False).flat)
     for panel in panels:
         panel.set_prop_cycle(color=COLOURS)
@@ -48,7 +58,7 @@ def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], location: Any
 
 def save_figure(figure: Figure, path: str | Path) -> Path:
     """Write the figure in the format of the path's suffix, making its folder if need be."""
-    path = Path(path)
+    path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=150)
     return path

@@ -159,3 +159,9 @@ def test_written_single_precision_needs_no_repair(tmp_path):
     pure = random_state(np.random.default_rng(0), 4, 1)
     path = write_instance(tmp_path / "i.toml", [pure.astype(np.complex64)], np.eye(4))
     assert_same(load_instance(path).arms["0"], pure, 1e-6)
+
+
+def test_arms_from_a_generator_are_written_to_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_instance("~/arms.toml", (state for state in [RHO, RHO.T]), np.diag([1, 0]))
+    assert_same(load_instance(tmp_path / "arms.toml").arms["1"], RHO.T)

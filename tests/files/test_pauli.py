@@ -111,3 +111,12 @@ def test_names_may_stand_in_any_column(write):
 def test_a_mistyped_first_word_is_not_taken_for_the_header(write):
     with pytest.raises(InputError, match="lacks 1 of the 3 Pauli means, X first"):
         read_states(write("word,mean,error\nXa,0,0.1\nY,0.9,0.1\nZ,0,0.1\n"))
+
+
+@pytest.mark.parametrize("name", ["#2", "#b", "%5"])
+def test_a_row_named_like_a_comment_does_not_vanish(write, name):
+    table = "#shots,1,2,3\nname,X,Y,Z\na,0,0,1\n{},0,0.9,0\n"
+    with pytest.raises(InputError, match=f"line 4: '{name}' may be a name"):
+        read_states(write(table.format(name)))
+    assert_same(read_states(write(table.format(f'"{name}"')))[f"rho/{name}"], RHO)
+    assert len(read_states(write(table.format("# b")))) == 1

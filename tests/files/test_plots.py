@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from quantumkinf import InputError
-from quantumkinf.plots import plot_qubit, plot_thresholds
+from quantumkinf.plots import plot_qubit, plot_thresholds, save_figure
 
 from .samples import RHO, random_state
 
@@ -68,3 +68,10 @@ def test_names_stay_text(plot):
 def test_what_cannot_be_drawn(plot, arguments, message):
     with pytest.raises(InputError, match=message):
         plot(*arguments)
+
+
+def test_a_figure_shows_in_a_notebook_and_saves_to_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    figure = plot_qubit(RHO, UP, 0.95)
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    assert save_figure(figure, "~/qubit.svg") == tmp_path / "qubit.svg"

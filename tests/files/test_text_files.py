@@ -125,3 +125,8 @@ def test_an_observable_may_be_typed_as_a_list():
     assert_same(read_observable("[[0, -1j], [1j, 0]]"), PAULI["Y"])
     with pytest.raises(InputError, match="effect: line 2: column 1 is 'x'"):
         read_observable("[[0, 1], [x, 0]]")
+
+
+def test_the_imaginary_column_of_a_ket_may_come_first(write):
+    state = only_state(write("im,re\n0,0.6\n0.8,0\n"))
+    assert_same(state, np.array([[0.36, -0.48j], [0.48j, 0.64]]))
