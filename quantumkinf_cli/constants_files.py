@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import quantumkinf as qk
 from quantumkinf.constants import RegretConstants
+from quantumkinf.errors import InputError
 from quantumkinf.files import Instance
 from quantumkinf.files.csv_tables import write_rows
 from quantumkinf_cli.output import print_status
@@ -30,7 +32,15 @@ def write_constants(
         [*(getattr(arm, name) for name in found.columns), *arm.k_inf_bounds, *arm.d_inf_bounds]
         for arm in found.arms
     )
-    table = write_rows(folder / "constants.csv", [*found.columns, *bounds], rows)
+    table = folder / "constants.csv"
+    with TemporaryDirectory(dir=folder) as scratch:
+        written = write_rows(Path(scratch, table.name), [*found.columns, *bounds], rows)
+        if table.exists() and table.read_bytes() != written.read_bytes():
+            raise InputError(
+                f"{table} holds other constants, and they would be lost: "
+                "choose another place, or delete it"
+            )
+        written.replace(table)
     if len(instance.effect) > _MAX_PLOTTED_DIMENSION:
         print_status(
             f"note: arms are plotted up to dimension {_MAX_PLOTTED_DIMENSION}; "

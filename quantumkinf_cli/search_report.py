@@ -5,29 +5,47 @@ from pathlib import Path
 from typing import Any
 
 from quantumkinf.blocks import Chain
+from quantumkinf.errors import InputError
 from quantumkinf.results import to_jsonable
 from quantumkinf_cli.output import print_table, print_text
 from quantumkinf_cli.search_question import Question
 
 _FORMAT_VERSION = 1
+_RECORD_FILE = "search.json"
 
 
-def record(question: Question, chain: Chain, seed: int) -> dict[str, Any]:
-    """The question and its answer, as plain data."""
-    asked = {
+def asked(question: Question, seed: int, **options: int | None) -> dict[str, Any]:
+    """The question, as plain data."""
+    rho, effect, threshold = question.problem
+    inputs = {"fixed": question.fixed, "alternatives": question.alternatives}
+    return {
         "format_version": _FORMAT_VERSION,
         "arm": question.arm,
-        "threshold": question.problem[2],
+        "threshold": threshold,
         "restriction": question.restriction,
         "seed": seed,
+        "inputs": to_jsonable({"rho": rho, "effect": effect, **inputs, **options}),
     }
-    return asked | chain.to_dict()
+
+
+def check_replaceable(question: dict[str, Any], folder: Path) -> None:
+    """Raise if the folder holds the answer to another question."""
+    path = folder / _RECORD_FILE
+    if path.exists() and not path.read_bytes().startswith(_encoded(question).removesuffix(b"}")):
+        raise InputError(
+            f"{path} holds another search, and it would be lost: choose another place, or delete it"
+        )
 
 
 def write_record(content: dict[str, Any], folder: Path) -> Path:
-    path = folder / "search.json"
-    path.write_text(json.dumps(to_jsonable(content), allow_nan=False), encoding="utf-8")
+    """`content` starts with the question."""
+    path = folder / _RECORD_FILE
+    path.write_bytes(_encoded(content))
     return path
+
+
+def _encoded(content: dict[str, Any]) -> bytes:
+    return json.dumps(to_jsonable(content), allow_nan=False).encode()
 
 
 def write_figures(question: Question, chain: Chain, folder: Path, suffix: str) -> list[Path]:

@@ -23,9 +23,13 @@ def plot(
         the file.
     """
     from bandits.experiments import load
+    from bandits.experiments.results import RESULTS_FILE, check_replaceable
     from quantumkinf_cli.experiment_files import write_files
 
-    files = list(map(str, write_files(load(results), out or _own_folder(results), suffix)))
+    loaded = load(results)
+    if out:  # another experiment's figures and tables have the same names
+        check_replaceable(out.expanduser() / RESULTS_FILE, loaded)
+    files = list(map(str, write_files(loaded, out or _own_folder(results), suffix)))
     if json:
         print_json({"files": files})
     else:

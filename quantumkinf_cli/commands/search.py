@@ -67,11 +67,15 @@ def search(
 
     loaded = instance.load(notes_in_report=not json)
     question = pose(loaded, arm, threshold, fixed, alternative)
-    if out:  # before the search, so that a folder that cannot be made wastes none of it
-        out = out.expanduser()
-        out.mkdir(parents=True, exist_ok=True)
     if up_to is None and len(loaded.effect) == 2:
         up_to = _QUBIT_ENVELOPE
+    asked = search_report.asked(
+        question, seed, copies=copies, outcomes=outcomes, up_to=up_to, starts=starts
+    )
+    if out:  # before the search, so that a folder that cannot be used wastes none of it
+        out = out.expanduser()
+        out.mkdir(parents=True, exist_ok=True)
+        search_report.check_replaceable(asked, out)
     chain = block_chain(
         *question.problem,
         copies,
@@ -83,7 +87,7 @@ def search(
         starts=starts,
         workers=workers,
     )
-    record = search_report.record(question, chain, seed) | {"adjustments": loaded.adjustments}
+    record = asked | chain.to_dict() | {"adjustments": loaded.adjustments}
     files = [search_report.write_record(record, out)] if out else []
     if out and 0 < chain.k_inf < inf:
         files += search_report.write_figures(question, chain, out, suffix)

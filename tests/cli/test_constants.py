@@ -101,3 +101,11 @@ def test_names_stay_text_in_the_table_the_csv_and_file_names(run):
     rows = list(csv.DictReader(Path("results/constants.csv").read_text().splitlines()))
     assert [row["name"] for row in rows] == ["'=1+1", names[1]]
     assert float(rows[1]["k_inf"]) == pytest.approx(K_INF, rel=1e-14)
+
+
+def test_saved_constants_are_replaced_only_by_the_same_ones(run, tmp_path):
+    tied = "constants", "--out", tmp_path / "out", "--effect"
+    assert run(*tied, "Y").status == run(*tied, "Y").status == 0
+    saved = (tmp_path / "out/constants.csv").read_text()
+    assert "would be lost" in run(*tied, "Z").err
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == [saved]

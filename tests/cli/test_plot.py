@@ -25,3 +25,11 @@ def test_another_file_is_refused(run, tmp_path):
     outcome = run("plot", tmp_path / "regret.csv")
     assert outcome.status == 1
     assert "not a file of results" in outcome.err
+
+
+def test_another_experiment_keeps_its_tables(run, tmp_path):
+    for seed in 0, 1:
+        path = tmp_path / str(seed) / "results.nc"
+        spectral.simulate(QUBITS, UP, runs=2, horizon=100, seed=seed, save_to=path)
+    assert "would be lost" in run("plot", tmp_path / "0", "--out", tmp_path / "1").err
+    assert not (tmp_path / "1/regret.csv").exists()

@@ -74,3 +74,12 @@ def test_bad_options(run, options, message):
     status, out, err = run("search", *options)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert message in err
+
+
+def test_a_saved_search_is_replaced_only_by_the_same_one(run, tmp_path):
+    search = "search", *QUICK, "--threshold=0.2", "--out", tmp_path
+    assert run(*search).status == run(*search, "--workers=1").status == 0
+    saved = (tmp_path / "search.json").read_text()
+    for change in "--copies=1", "--seed=1", "--effect=0.6*I + 0.4*Z":
+        assert "would be lost" in run(*search, change).err
+    assert (tmp_path / "search.json").read_text() == saved
