@@ -46,6 +46,8 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
 
 def check_replaceable(path: Path, results: xr.Dataset, pending: Iterable[str] = ()) -> None:
     """Raise if `path` holds anything that `results` do not, apart from the `pending` variables."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file, such as {path / RESULTS_FILE}")
     if path.exists() and not _contains(results, load(path).drop_vars(pending, errors="ignore")):
         raise InputError(
             f"{path} holds results that this experiment does not include, and they would be "

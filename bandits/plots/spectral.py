@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from bandits.plots.bands import colour, draw_band
 from bandits.spectral.bound import regret_bounds_over_time
-from bandits.spectral.dataset import stored_laws, with_policy_axis
+from bandits.spectral.dataset import stored_laws, with_all_axes
 from bandits.spectral.theory import predicted_pulls
 from quantumkinf.plots.style import GUIDE_COLOUR, add_legend, new_figure, plain
 
@@ -32,7 +32,7 @@ def figures(results: xr.Dataset) -> dict[str, Figure]:
 
 def plot_regret(results: xr.Dataset) -> Figure:
     """Mean regret with 95% bands, the asymptote and the finite-time bound for `kl-ucb`."""
-    spectrum, results = stored_laws(results), with_policy_axis(results)
+    spectrum, results = stored_laws(results), with_all_axes(results)
     figure, (panel,) = new_figure(panel_size=(7.0, 4.5))
     times, constant = results["time"].values, results.attrs["single_copy"]
     legend = _draw_policies(panel, results["regret"])
@@ -52,7 +52,7 @@ def plot_regret(results: xr.Dataset) -> Figure:
 
 def plot_pulls(results: xr.Dataset) -> Figure:
     """Pulls / ln T of the costliest arms, beside 1/K_inf and the finite-time prediction."""
-    levels, results = len(stored_laws(results).values), with_policy_axis(results)
+    levels, results = len(stored_laws(results).values), with_all_axes(results)
     tracked = results[["gap", "k_inf"]].sel(arm=results["tracked"].values)
     worse = tracked.isel(arm=tracked["gap"].values > 0)
     worse = worse.sortby(-worse["gap"] / worse["k_inf"]).isel(arm=slice(_MOST_PANELS))

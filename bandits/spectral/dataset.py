@@ -19,6 +19,11 @@ from quantumkinf.spectrum import SpectralLaws
 KIND = "spectral"
 #: The pulls of this many arms, those that cost the most regret, are kept at every time.
 TRACKED_ARMS = 10
+_VARIABLES_ALONG = {
+    "policy": ["regret", "pulls", "tracked_pulls", "rule", "information"],
+    "run": ["regret", "pulls", "tracked_pulls"],
+    "time": ["regret", "tracked_pulls"],
+}
 
 Contender = str | PolicyFactory
 
@@ -71,17 +76,21 @@ def stored_laws(results: xr.Dataset) -> SpectralLaws:
     """The classical bandit that `results` come from."""
     if not isinstance(results, xr.Dataset) or results.attrs.get("kind") != KIND:
         raise InputError("results must be a Dataset from spectral.simulate")
+    if "arm" not in results.dims or not np.isin(results["tracked"], results["arm"]).all():
+        raise InputError("results must keep all their arms, on which the theory depends")
     names = "eigenvalue", "law", "mean_reward", "gap"
     values, laws, means, gaps = (results[name].values for name in names)
     return SpectralLaws(values, laws, means, gaps, float(results.attrs["best_mean"]))
 
 
-def with_policy_axis(results: xr.Dataset) -> xr.Dataset:
-    """Undo a `.sel(policy=name)`."""
-    if "policy" in results.dims:
-        return results
-    by_policy = ["regret", "pulls", "tracked_pulls", "rule", "information"]
-    return results.drop_vars("policy").assign(results[by_policy].expand_dims("policy"))
+def with_all_axes(results: xr.Dataset) -> xr.Dataset:
+    """Give back, with length 1, an axis that `.sel(policy=name)` or the like has dropped."""
+    for axis, names in _VARIABLES_ALONG.items():
+        if axis not in results.coords:
+            raise InputError(f"results have no {axis}; select some, but do not average over them")
+        if axis not in results.dims:
+            results = results.drop_vars(axis).assign(results[names].expand_dims(axis))
+    return results.transpose("policy", "run", "time", ...)
 
 
 def _information(bandit: Bandit, label: str, policy: Contender) -> Array:

@@ -4,7 +4,7 @@ import secrets
 from bisect import bisect
 from collections.abc import Mapping
 from math import inf
-from numbers import Real
+from numbers import Complex
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from quantumkinf.conversion import as_count, as_numbers
 from quantumkinf.errors import InputError
 from quantumkinf.inputs import as_observable
 from quantumkinf.limits import check_entries
+from quantumkinf.rounding import level_starts, round_off
 from quantumkinf.spectrum import spectral_laws
 
 SAVED_FORMAT = 1
@@ -118,17 +119,20 @@ class Learner:
         return f"Learner({self.policy!r}, pulls={self.counts.sum(axis=1)})"
 
     def _level_of(self, outcome: Any) -> int:
-        if isinstance(outcome, float | Real | np.bool_):
-            level = bisect(self._midpoints, float(outcome))
-            if abs(self.eigenvalues.item(level) - float(outcome)) <= self._tolerance:
+        if isinstance(outcome, float | Complex | np.bool_):
+            value = complex(outcome)
+            level = bisect(self._midpoints, value.real)
+            if abs(self.eigenvalues.item(level) - value) <= self._tolerance:
                 return level
         listed = np.array2string(self.eigenvalues, separator=", ", threshold=12)
         raise InputError(f"outcome must be one of the eigenvalues {listed}, not {outcome!r}")
 
 
 def _distinct_eigenvalues(effect: Any) -> Array:
-    numbers = as_numbers(effect, "effect")[0]
+    numbers, precision = as_numbers(effect, "effect")
     if numbers.ndim == 1 and numbers.dtype.kind != "c":
-        return np.unique(numbers)
+        values = np.sort(numbers)
+        resolution = round_off(len(values), precision) * abs(values).max()
+        return values[np.append(level_starts(values, resolution)[1:], len(values)) - 1]
     observable = as_observable(effect, "effect")
     return spectral_laws([observable.eigenvectors[:, 0]], observable).values

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bandits.experiments import confidence_band
 from bandits.spectral.bound import pull_bounds_over_time, regret_bounds_over_time
-from bandits.spectral.dataset import stored_laws, with_policy_axis
+from bandits.spectral.dataset import stored_laws, with_all_axes
 from bandits.spectral.information import regret_constant
 from bandits.spectral.theory import predicted_pulls
 from quantumkinf.results import Result
@@ -23,7 +23,7 @@ class PolicySummary(NamedTuple):
     high: float
     constant: float  #: the regret constant of its measurement; NaN unless that is fixed
     blind_to: list[Any]  #: the arms that its measurement cannot tell from a best state
-    pulls: list[float]  #: the mean for each arm
+    pulls: list[float]  #: the mean for each arm; before the horizon, NaN unless it is tracked
 
 
 class ArmSummary(NamedTuple):
@@ -59,7 +59,7 @@ class Summary(Result):
 
 def summarise(results: xr.Dataset) -> Summary:
     """The figures at the horizon of a Dataset from `simulate`."""
-    spectrum, results = stored_laws(results), with_policy_axis(results)
+    spectrum, results = stored_laws(results), with_all_axes(results)
     horizons, k_inf = results["time"].values[-1:], results["k_inf"].values
     predicted = predicted_pulls(k_inf, horizons, len(spectrum.values))
     arms = zip(
@@ -94,5 +94,12 @@ def _policy(results: xr.Dataset) -> PolicySummary:
         high=band["high"].item(),
         constant=regret_constant(gaps, information),
         blind_to=results["arm"].values[(gaps > 0) & (information == 0)].tolist(),
-        pulls=results["pulls"].mean("run").values.tolist(),
+        pulls=_last_pulls(results).mean("run").values.tolist(),
     )
+
+
+def _last_pulls(results: xr.Dataset) -> xr.DataArray:
+    """In results cut short of the horizon, only the tracked arms' pulls are known."""
+    if (results["pulls"].sum("arm") == results["time"].values[-1]).all():
+        return results["pulls"]
+    return results["tracked_pulls"].isel(time=-1).reindex(tracked=results["arm"].values)

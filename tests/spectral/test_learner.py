@@ -120,3 +120,12 @@ def test_damaged_saved_state_is_refused(change):
 def test_too_many_counts_are_refused():
     with pytest.raises(LimitError, match="table of counts"):
         Learner("imed", 10_000, np.arange(10_000))
+
+
+def test_eigenvalues_that_differ_by_round_off_are_one_level():
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 6)))[0]
+    computed = np.linalg.eigvalsh(rotation @ np.diag([0, 0, 0, 1, 1, 1]) @ rotation.T)
+    learner = Learner("kl-ucb", 1, computed)
+    for outcome in computed.astype(complex):
+        learner.update(0, outcome)
+    assert Learner.from_dict(learner.to_dict()).counts.tolist() == [[3, 3]]

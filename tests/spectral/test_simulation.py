@@ -144,3 +144,19 @@ def test_limits_come_before_the_search_for_a_measurements_constants(monkeypatch)
     monkeypatch.setattr(dataset, "constants_of", None)
     with pytest.raises(LimitError, match="the result would hold"):
         spectral.simulate(QUBITS, UP, "fixed-tilted", runs=10**6)
+
+
+def test_a_summary_of_selected_results_is_about_the_selection():
+    results = spectral.simulate(QUBITS, UP, horizon=np.float32(10_000), runs=3)
+    for early in results.sel(time=slice(100)), results.sel(time=100, run=1, policy="kl-ucb"):
+        summary = spectral.summarise(early)
+        (policy,) = summary.policies
+        assert sum(policy.pulls) == pytest.approx(100)
+        assert np.dot(policy.pulls, results.gap) == pytest.approx(policy.regret)
+    with pytest.raises(InputError, match="all their arms"):
+        spectral.summarise(results.isel(arm=[1]))
+
+
+def test_results_are_not_saved_to_a_folder(tmp_path):
+    with pytest.raises(InputError, match="is a folder; name a file"):
+        spectral.simulate(QUBITS, UP, save_to=tmp_path)
