@@ -29,6 +29,7 @@ class Minimum(NamedTuple):
     state: Array
     lower: float
     upper: float
+    stride: Array  #: how σ moved as ε last fell; less than that is left of the path
 
 
 class _Rho(NamedTuple):
@@ -60,15 +61,16 @@ def minimise(
     while True:
         smooth = rho.smoothed(smoothing)
         point, multipliers = _descend(smooth, _evaluate(smooth, sigma, basis), costs, smoothing)
+        stride = np.zeros_like(sigma) if earlier is None else point.sigma - earlier
         if smoothing <= _LAST_SMOOTHING:
             break
         # The path is nearly straight in ε, so its secant predicts the next minimiser.
-        secant = np.zeros_like(sigma) if earlier is None else _SHRINK * (point.sigma - earlier)
+        secant = _SHRINK * stride
         sigma = point.sigma + _positive_length(point.sigma, secant, 1.02) * secant
         earlier, basis, smoothing = point.sigma, point.basis, _SHRINK * smoothing
     sigma = _onto_boundary(point.sigma, costs)
     upper = _evaluate(rho, sigma, None).upper
-    return Minimum(sigma, min(_dual_bound(rho, costs, multipliers), upper), upper)
+    return Minimum(sigma, min(_dual_bound(rho, costs, multipliers), upper), upper, stride)
 
 
 def random_boundary_state(rng: np.random.Generator, costs: Array, rank: int) -> Array:

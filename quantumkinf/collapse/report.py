@@ -33,6 +33,7 @@ class CollapseReport(Result):
     numerical: Number  #: D_M at the minimiser that was found from a random start
     lower: Number  #: the minimisation's own proof that no state does better than this
     witness_distance: Number  #: trace distance from the minimiser; NaN where K_inf is infinite
+    drift: Number  #: how well the minimiser is known, in that distance
     best_measurement: Number  #: the optimal POVM against the witness: at most K_inf
     worst_state: Number  #: the optimal state against the spectral measurement: at least K_inf
     best_random_measurement: Number
@@ -65,8 +66,8 @@ def verify_collapse(rho: Any, effect: Any, threshold: Any, seed: int = 0) -> Col
     omegas = flattened(theory.certificate.eigenvalues, problem.shape, 1)
 
     # In the other regimes ρ is its own minimiser, or escapes the support of every state allowed.
-    figures = np.tile(problem.plain_values(), (7, 1))
-    figures[2, ~problem.inside] = np.nan
+    figures = np.tile(problem.plain_values(), (8, 1))
+    figures[2:4, ~problem.inside] = np.nan
     minimisers = from_spectrum(*problem.plain_witnesses()).astype(complex)
     holds = analytic == figures[0]
     for row in np.flatnonzero(problem.solvable).tolist():
@@ -92,8 +93,8 @@ def _examine(
     random_povm, best_povm = best_measurements(factor, spectrum, witness, rng)
     random_state, worst_state = worst_states(problem.populations()[row], costs, rng)
     firm = (omega >= _FLAT) & (witness.diagonal().real >= _EMPTY)
-    distance = _distance(minimum.state - witness, firm)
-    figures = distance, best_povm, worst_state, random_povm, random_state
+    distances = _distance(minimum.state - witness, firm), _distance(minimum.stride, firm)
+    figures = *distances, best_povm, worst_state, random_povm, random_state
     return minimum.state, (minimum.upper, minimum.lower, *figures)
 
 
@@ -104,9 +105,10 @@ def _distance(difference: Array, firm: Array) -> float:
 
 
 def _agrees(analytic: float, figures: Array, condition: float) -> bool:
-    numerical, _, distance, best_povm, worst_state, random_povm, random_state = figures
+    numerical, _, distance, drift, best_povm, worst_state, random_povm, random_state = figures
     # Near the top of the spectrum, D_M magnifies the round-off in the witness's entries.
     blur = round_off(1) * condition
     excess = max(best_povm, random_povm) - analytic - blur
     shortfall = analytic - min(worst_state, random_state)
-    return bool(np.max([abs(numerical - analytic), distance, excess, shortfall]) <= TOLERANCE)
+    defects = abs(numerical - analytic), distance - drift, excess, shortfall
+    return bool(np.max(defects) <= TOLERANCE)

@@ -61,3 +61,17 @@ def test_a_false_theorem_is_rejected(monkeypatch, wrong):
     false = dataclasses.replace(qk.k_inf(*RUNNING), **wrong)
     monkeypatch.setattr(report, "k_inf", lambda *_: false)
     assert not qk.verify_collapse(*RUNNING).holds
+
+
+@pytest.mark.parametrize("offset", [0, 1e-7, -1e-6])
+def test_where_the_top_level_is_about_to_be_populated(offset):
+    """At the threshold 1.5, λ reaches the end of its range just as the closest law sums to 1."""
+    found = qk.verify_collapse(np.diag([0.2, 0.4, 0.4, 0]), np.diag([0, 1, 2, 3]), 1.5 + offset)
+    assert found.holds
+    exact = np.log([2, 4 / 3, 2 / 3]) @ [0.2, 0.4, 0.4] + offset / 1.5
+    assert found.numerical == approx(exact, abs=1e-10)
+    assert found.witness_distance < found.drift < 2e-6
+
+
+def test_an_ordinary_minimiser_does_not_drift():
+    assert qk.verify_collapse(*RUNNING).drift < 1e-10
