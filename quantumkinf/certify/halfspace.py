@@ -75,8 +75,13 @@ def d_inf_bounds(rho: Hermitian, excess: Hermitian) -> Interval:
     # Every state of the half-space has Tr σ(I − λA) ≤ 1.
     weights = [1 - sigma.scale / room * a for a in values]
     below = -entropy - mean_log_above(rotated, sigma, weights)
-    above = best_in_basis(balls.diagonal(rotated), balls.diagonal(constraint))
-    return coarse & Interval.between(below, above)
+    law, excesses = balls.diagonal(rotated), balls.diagonal(constraint)
+    # In a basis with every excess near 0, only a little of the top eigenvector makes σ feasible.
+    shortfall = (-balls.dot(sigma.eigenvalues, excesses)).max(arb(0))
+    mass = sum(sigma.eigenvalues, shortfall / max(a.lower() for a in values).max(arb(0)))
+    mixed = mass.log() - entropy - balls.dot(law, [y.log() for y in sigma.eigenvalues])
+    above = best_in_basis(law, excesses)
+    return coarse & Interval.between(below, above) & Interval.between(below, mixed)
 
 
 def _plain_value(rho: Hermitian, excess: Hermitian) -> Interval | None:

@@ -103,3 +103,14 @@ def test_ion_trap_states():
         assert round(enclosure.lower, 10) == value == round(enclosure.upper, 10)
         assert enclosure.upper - enclosure.lower < 1e-11
     assert len(found.notes) == 10
+
+
+@pytest.mark.parametrize("effect", [[[1, -2j], [2j, -1]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+def test_d_inf_in_the_middle_of_the_spectrum_is_narrow(effect):
+    """The closest state is ρ without its component along the traceless effect."""
+    rho, effect = np.array([[0.25, 0.25 + 0.125j], [0.25 - 0.125j, 0.75]]), np.array(effect)
+    closest = rho - effect * np.trace(rho @ effect) / np.trace(effect @ effect)
+    exact = qk.relative_entropy(rho, closest)
+    proved = certify.d_inf(rho, effect, 0)
+    assert exact - 1e-13 < proved.lower < exact + 1e-15
+    assert exact - 1e-15 < proved.upper < exact + 1e-13
