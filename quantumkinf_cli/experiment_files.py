@@ -12,6 +12,7 @@ def write_files(results: xr.Dataset, folder: Path, suffix: str = "png") -> list[
     from bandits.plots import figures
     from quantumkinf.plots.style import save_figure
 
+    folder = folder.expanduser()
     written = [
         save_figure(figure, folder / f"{stem}.{suffix}")
         for stem, figure in figures(results).items()

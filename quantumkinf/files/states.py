@@ -1,5 +1,6 @@
 """States and observables from files."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -55,6 +56,8 @@ def read_observable(source: str | Path) -> Array:
 def file_location(source: str | Path) -> Location | None:
     """Where `source` points, unless it is the observable itself."""
     text = str(source)
+    if isinstance(source, str) and re.fullmatch("[IXYZ]{1,10}", text) and Path(text).is_file():
+        raise InputError(f"{text} is both a Pauli word and a file; write 1*{text} or ./{text}")
     if isinstance(source, Path) or is_file_name(text) or (len(text) < 100 and Path(text).is_file()):
         return Location.parse(source)
     return None

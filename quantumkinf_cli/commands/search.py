@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from quantumkinf_cli.experiment_arguments import Count
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import FigureFormat, JsonFlag, print_json, print_saved
 
@@ -20,14 +21,14 @@ def search(
     *,
     arm: str | None = None,
     threshold: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None,
-    copies: int = 2,
+    copies: Count = 2,
     fixed: _Repeated = (),
     alternative: _Repeated = (),
-    outcomes: int | None = None,
-    up_to: int | None = None,
-    starts: int = 8,
-    seed: int = 0,
-    workers: int = 1,
+    outcomes: Count | None = None,
+    up_to: Count | None = None,
+    starts: Count = 8,
+    seed: Count = 0,
+    workers: Count = 1,
     out: Path | None = None,
     suffix: FigureFormat = "png",
     json: JsonFlag = False,

@@ -83,3 +83,8 @@ def test_a_saved_search_is_replaced_only_by_the_same_one(run, tmp_path):
     for change in "--copies=1", "--seed=1", "--effect=0.6*I + 0.4*Z":
         assert "would be lost" in run(*search, change).err
     assert (tmp_path / "search.json").read_text() == saved
+
+
+@pytest.mark.parametrize("option", ["--copies", "--outcomes", "--up-to", "--starts", "--seed"])
+def test_a_count_is_not_rounded(run, option):
+    assert "not a whole number" in run("search", option, "2.5").err

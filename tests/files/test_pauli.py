@@ -120,3 +120,10 @@ def test_a_row_named_like_a_comment_does_not_vanish(write, name):
         read_states(write(table.format(name)))
     assert_same(read_states(write(table.format(f'"{name}"')))[f"rho/{name}"], RHO)
     assert len(read_states(write(table.format("# b")))) == 1
+
+
+def test_a_file_does_not_shadow_a_pauli_word(write, monkeypatch):
+    monkeypatch.chdir(write("1,0\n0,0\n", "Z").parent)
+    with pytest.raises(InputError, match="both a Pauli word and a file"):
+        read_observable("Z")
+    assert (read_observable("1*Z")[1, 1], read_observable("./Z")[1, 1]) == (-1, 0)
