@@ -42,6 +42,9 @@ class Bracket(Result):
     def __float__(self) -> float:
         return float(self.value)
 
+    def __format__(self, specification: str) -> str:
+        return format(self.value, specification) if specification else str(self)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MeasuredBracket(Bracket):

@@ -88,6 +88,8 @@ def as_count(given: Any, name: str, least: int = 1, most: int | None = None) -> 
 def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
     """Replace library objects by arrays, at any depth, noting single precision where it occurs."""
     if isinstance(given, _NUMPY_TYPES) and given.dtype.kind != "O":
+        if type(given) is not np.ndarray and np.ma.is_masked(given):
+            raise InputError(f"{name} has masked entries; fill them first")
         if given.dtype.char in _SINGLE_TYPES:
             precisions.add(SINGLE)
         elif given.dtype.char == "e":

@@ -69,14 +69,20 @@ def as_arms(arms: Any, name: str = "arms", limit: int = MAX_DIMENSION) -> States
         stack = as_states(arms, name, limit=limit)
         if len(stack.shape) == 1:
             return stack
+    not_a_sequence = InputError(f"{name} must be a sequence of states; write [rho] for just one")
     if isinstance(arms, str | States) or not np.iterable(arms) or hasattr(arms, "full"):
-        raise InputError(f"{name} must be a sequence of states; write [rho] for a single arm")
+        raise not_a_sequence
     labelled: Iterable[tuple[Any, Any]]
     labelled = arms.items() if isinstance(arms, Mapping) else enumerate(arms)
     states: list[States] = []
     for label, arm in labelled:
         dimension = states[0].dimension if states else None
-        states.append(as_state(arm, f"{name}[{label!r}]", dimension, limit))
+        try:
+            states.append(as_state(arm, f"{name}[{label!r}]", dimension, limit))
+        except InputError:
+            if not states and _is_one_state(arms):
+                raise not_a_sequence from None
+            raise
         check_entries((max(length_hint(arms), len(states)), *states[0].matrices.shape), name)
     if not states:
         raise InputError(f"{name} is empty")
@@ -103,6 +109,13 @@ def diagonalised(matrices: Array, precision: float, name: str, vectors: bool = T
             raise _not_a_state(eigenvalues, name, allowed)
         matrices = matrices / traces[..., None, None]
     return States(matrices, rounded, eigenvectors, tolerance)
+
+
+def _is_one_state(given: Any) -> bool:
+    try:
+        return not as_states(given, "").shape
+    except InputError:
+        return False
 
 
 def _negligible(defects: Array, dimension: int) -> bool:

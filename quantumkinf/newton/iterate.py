@@ -107,7 +107,7 @@ def with_eigenvalues(
         positive = (proposed > 1e-6 * mixed).all(-1)
         proposed = np.where(positive[:, None], proposed, mixed)
         violation = np.vecdot(populations / proposed, normal)
-        blur = np.maximum(barrier, LAST_BARRIER) * (abs(normal) / np.maximum(mixed, 1)).sum(-1)
+        blur = np.maximum(barrier, LAST_BARRIER) * ((1 + abs(normal)) / mixed.clip(1)).sum(-1)
         taken = feasible & positive & (abs(violation) <= np.minimum(100 * blur, 1e-4))
         shift, scale, violation = shift - change * taken, scale + change * taken, violation * taken
         mixed = np.where(taken[:, None], proposed, mixed)

@@ -146,3 +146,13 @@ def test_d_inf_in_the_middle_of_the_spectrum(threshold, bloch, spectator):
     exact = qk.relative_entropy(rho, closest) + found.multiplier * threshold
     assert found.value == pytest.approx(exact, abs=1e-12)
     assert found.upper - found.lower < 1e-11
+
+
+@pytest.mark.parametrize("tilt", [5.82e-5, 4e-3])
+def test_d_inf_of_two_spins_just_below_the_equator(tilt):
+    ket, spin = np.sqrt([0.5 - tilt / 2, 0.5 + tilt / 2]), np.diag([1, -1])
+    thresholds = np.outer([1, -1], np.geomspace(1e-8, 3e-5, 15))
+    problem = np.kron(ket, ket), (np.kron(spin, I2) + np.kron(I2, spin)) / 2, thresholds
+    found, proved = qk.d_inf(*problem), qk.certify.d_inf(*problem)
+    assert found.value == approx(proved.lower, abs=1e-12)
+    assert found.value == approx(proved.upper, abs=1e-12)

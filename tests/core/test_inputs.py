@@ -79,6 +79,8 @@ def test_what_is_no_state_is_refused_by_name(divergence, given, message):
         (lambda: qk.d_inf(MIXED, Z, np.nan), "threshold is not finite"),
         (lambda: qk.d_inf(MIXED, Z, 0.5j), "threshold must be real"),
         (lambda: qk.regret_constants({"a": MIXED, "b": I2}, Z), r"arms\['b'\] has trace"),
+        (lambda: qk.regret_constants(MIXED, Z), r"write \[rho\] for just one"),
+        (lambda: qk.k_inf(np.ma.masked_less(I2 / 2, 0.1), Z, 0.5), "rho has masked entries"),
         (lambda: qk.regret_constants([], Z), "arms is empty"),
         (lambda: qk.verify_collapse(*RUNNING, seed=0.5), "seed must be a whole number"),
         (lambda: qk.outcome_law([], MIXED), "measurement is empty"),

@@ -43,3 +43,7 @@ def test_names_stay_text():
     assert "&lt;b&gt;$x$" in found._repr_html_()
     assert "\x1b" not in repr(found)
     assert found.to_table()["name"].tolist() == ["<b>$x$", "\x1b[2J"]
+
+
+def test_a_bracket_formats_as_its_value():
+    assert f"{qk.k_inf(*RUNNING):.4f}" == "0.8304"
