@@ -12,7 +12,7 @@ Number: TypeAlias = Any
 
 def dagger(matrices: Array) -> Array:
     """The conjugate transpose of each matrix."""
-    return matrices.conj().swapaxes(-1, -2)
+    return matrices.conj().mT
 
 
 def squared_modulus(entries: Array) -> Array:
@@ -40,10 +40,12 @@ def shaped(stack: Array, shape: tuple[int, ...]) -> Number:
 
 def diagonal(matrices: Array) -> Array:
     """A view of each matrix's diagonal that can be written to."""
-    return np.einsum("...ii->...i", matrices)
+    view = matrices.diagonal(0, -2, -1)
+    view.setflags(matrices.flags.writeable)
+    return view
 
 
 def inner(left: Array, right: Array) -> Array:
-    """Re Tr A†B for each pair of matrices, with shape `(..., 1, 1)`."""
-    flat = (*left.shape[:-2], -1)
-    return np.vecdot(left.reshape(flat), right.reshape(flat)).real[..., None, None]
+    """Re Tr A†B for each pair of matrices in two flat stacks, with shape `(n, 1, 1)`."""
+    flat = len(left), 1, 1, -1
+    return np.vecdot(left.reshape(flat), right.reshape(flat)).real

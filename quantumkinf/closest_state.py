@@ -44,10 +44,9 @@ def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
         eigenvalues[rows] = solution.eigenvalues
         eigenvectors[rows] = problem.basis[rows] @ solution.basis
         overlaps = dagger(eigenvectors[rows]) @ problem.eigenvectors[rows]
-        bare, price = newton.without_barrier(posed, solution)
-        levels = posed.diagonals(solution.basis)[1]
-        shortfall[rows] = np.vecdot(solution.eigenvalues, levels - 1).clip(0)
-        spectra = np.stack([solution.eigenvalues, bare])
+        bare, price, violation = newton.without_barrier(posed, solution)
+        shortfall[rows] = np.maximum(violation, 0)
+        spectra = np.array([solution.eigenvalues, bare])
         attained, polished = spectral_divergence(spectrum, spectra, overlaps)
         upper[rows] = attained + np.log1p(shortfall[rows])
         width = solution.width + round_off(costs.shape[-1])

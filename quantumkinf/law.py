@@ -4,9 +4,7 @@ With g = (top − f)/(top − μ), the optimal weights are ω = 1 − λ(f − �
 `odds` u ≥ 0. Working in u keeps relative accuracy at both ends of the multiplier's range.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Sequence
 from math import inf, log, log1p
 from typing import Any
 
@@ -14,12 +12,11 @@ import numpy as np
 
 from quantumkinf.arrays import Array
 from quantumkinf.errors import ConvergenceError
+from quantumkinf.rows import run_rows
 
 #: Stands in for zero odds, where the multiplier sits at the end of its range.
 LEAST_ODDS = 1e-100
 _MAX_STEPS = 500
-#: Fewer atoms than this are solved sooner than numba loads.
-_COMPILE_FROM = 1000
 
 Floats = Sequence[float] | Array
 
@@ -78,11 +75,7 @@ def solve_law(law: Floats, values: Floats, threshold: float, top: float) -> tupl
 def solve_laws(laws: Array, values: Array, thresholds: Array, tops: Array) -> tuple[Array, Array]:
     """`solve_law` for each row."""
     answers = np.empty((2, len(laws)))
-    arguments = laws, values, thresholds, tops
-    if laws.size < _COMPILE_FROM:
-        _solve_rows(answers, *(array.tolist() for array in arguments))
-    else:
-        _compiled_rows()(answers, *(np.array(array, order="C") for array in arguments))
+    run_rows(_solve_rows, [solve_law], answers, laws, values, thresholds, tops)
     return answers[0], answers[1]
 
 
@@ -91,22 +84,3 @@ def _solve_rows(answers: Array, laws: Any, values: Any, thresholds: Any, tops: A
         answers[0, row], answers[1, row] = solve_law(
             laws[row], values[row], thresholds[row], tops[row]
         )
-
-
-@cache
-def _compiled_rows() -> Callable[..., None]:
-    from numba import njit
-
-    register_with_numba()
-    compiled = njit(_solve_rows)
-    with suppress(RuntimeError):  # no folder for the cache can be written
-        compiled.enable_caching()
-    return compiled
-
-
-@cache
-def register_with_numba() -> None:
-    """Let compiled code call `solve_law`."""
-    from numba.extending import register_jitable
-
-    register_jitable(solve_law)

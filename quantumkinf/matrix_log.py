@@ -25,10 +25,13 @@ class LogHessian:
     """
 
     def __init__(self, rho: Array, eigenvalues: Array) -> None:
-        x = _separated(eigenvalues)[..., None]
-        spacings = x - x.swapaxes(-1, -2)
+        x = eigenvalues[..., None]
+        spacings = x - x.mT
+        self.differences = self._first = log_differences(eigenvalues)
+        if np.count_nonzero(abs(spacings) < _SEPARATION * x) > eigenvalues.size:
+            x = _separated(eigenvalues)[..., None]
+            spacings, self._first = x - x.mT, log_differences(x[..., 0])
         diagonal(spacings)[...] = np.inf
-        self._first = log_differences(x[..., 0])
         self._rho_over_spacings = rho / spacings
         repeated = (self._first - 1 / x) / spacings
         diagonal(repeated)[...] = 0.5 / x[..., 0] ** 2
@@ -36,7 +39,7 @@ class LogHessian:
 
     def entry_weights(self) -> Array:
         """The map's diagonal: how it scales each entry on its own."""
-        return self._repeated + self._repeated.swapaxes(-1, -2)
+        return self._repeated + self._repeated.mT
 
     def __call__(self, direction: Array) -> Array:
         half = self._rho_over_spacings @ (self._first * direction)

@@ -22,7 +22,7 @@ class InstanceArguments:
     ----------
     files
         An instance file (TOML or JSON), or files of states together with --effect.
-        With none, the built-in qubit instance.
+        With none, the built-in qubit instance (for check, random instances).
     effect
         The reward observable: a file, a Pauli sum such as "0.5*I + 0.5*Z", or "[[1,0],[0,0]]".
     repair

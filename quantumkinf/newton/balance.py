@@ -1,39 +1,112 @@
-"""The multipliers of D_inf's two constraints, within one eigenbasis."""
+"""The multipliers of D_inf's two constraints, within one eigenbasis.
+
+X has the eigenvalues p/mixed, where mixed = shift + scale · cost and shift + scale = 1.
+"""
+
+from math import inf, isnan, log
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quantumkinf.arrays import Array
-from quantumkinf.law import solve_laws
+from quantumkinf.law import Floats, solve_law
+from quantumkinf.rows import run_rows
 
 #: Below this variance of the costs, relative to ρ's spread over a basis, that basis is flat.
 _FLAT = 1e-8
 #: Below this, shift + scale · cost would lose too many digits to cancellation.
 _LEAST_MIXED = 1e-3
+_FIGURES = 5
 
 
-def balance(populations: Array, costs: Array) -> tuple[Array, Array, Array, Array]:
-    """Mix the two constraints so that x = p/(shift + scale · cost) meets both: K_inf's problem.
+class Balance(NamedTuple):
+    """`mixed`, and the fields of `Iterate` that follow from it."""
+
+    mixed: Array
+    shift: Array
+    scale: Array
+    violation: Array
+    merit: Array
+    feasible_merit: Array
+
+
+def balance(populations: Array, costs: Array, expected: Array, slack: Array) -> Balance:
+    """The best X in a basis, unless the `expected` scale (NaN for none) is good enough.
+
+    For a nearly pure X, the slightest rotation moves the exact scale a long way. So the expected
+    one, which comes from the Newton step and knows of rotations, is taken wherever it violates
+    the constraint by about `slack` or less; the next step makes that good.
+    """
+    answers = np.empty((len(costs), _FIGURES + costs.shape[-1]))
+    helpers = [solve_law, _exact, _merit_and_violation, _is_flat]
+    run_rows(_balance_rows, helpers, answers, populations, costs, expected, slack)
+    return Balance(answers[:, _FIGURES:], *answers.T[:_FIGURES])
+
+
+def _balance_rows(answers: Array, populations: Any, costs: Any, expected: Any, slack: Any) -> None:
+    for row in range(len(costs)):
+        law, cost, mixed = populations[row], costs[row], answers[row, _FIGURES:]
+        best, shift, scale, feasible = _exact(law, cost)
+        merit = feasible_merit = _merit_and_violation(law, cost, best)[0] if feasible else -inf
+        violation, guess = 0.0, 0.0 if isnan(expected[row]) else expected[row]
+        if _is_flat(law, cost, guess):
+            best, shift, scale = [1 + guess * (c - 1) for c in cost], 1 - guess, guess
+            merit, violation = _merit_and_violation(law, cost, best)
+        elif feasible and not isnan(expected[row]):
+            change, blur, positive = guess - scale, 0.0, True
+            proposed = [best[i] + change * (cost[i] - 1) for i in range(len(cost))]
+            for i in range(len(cost)):
+                positive = positive and proposed[i] > 1e-6 * best[i]
+                blur += (1 + abs(cost[i] - 1)) / max(best[i], 1.0)
+            figures = _merit_and_violation(law, cost, proposed) if positive else (-inf, inf)
+            if abs(figures[1]) <= min(100 * blur * slack[row], 1e-4):
+                best, shift, scale = proposed, shift - change, guess
+                merit, violation = figures
+        for i, figure in enumerate((shift, scale, violation, merit, feasible_merit)):
+            answers[row, i] = figure
+        for i in range(len(cost)):
+            mixed[i] = best[i]
+
+
+def _exact(populations: Floats, costs: Floats) -> tuple[list[float], float, float, bool]:
+    """`mixed`, shift and scale that meet both constraints, which is K_inf's problem, if any do.
 
     The mean cost is pulled to 1 from either side, which keeps the merit smooth in the basis.
     """
-    laws = populations / populations.sum(-1, keepdims=True)
-    sign = np.where(np.vecdot(laws, costs) > 1, -1.0, 1.0)
-    values = sign[:, None] * costs
-    top = values.max(-1)
-    feasible = top > sign
-    room = np.where(feasible, top - sign, 1.0)
-    odds = np.where(feasible, solve_laws(laws, values, sign, top)[1].clip(max=1e100), 1e100)
-    mixed = (odds[:, None] + (top[:, None] - values) / room[:, None]) / (1 + odds[:, None])
-    shift, scale = (odds + top / room) / (1 + odds), -sign / (room * (1 + odds))
-    return shift, scale, mixed, feasible
+    total = excess = 0.0
+    for i in range(len(costs)):
+        total += populations[i]
+        excess += populations[i] * (costs[i] - 1)
+    sign = -1.0 if excess > 0 else 1.0
+    values = [sign * cost for cost in costs]
+    top = max(values)
+    room, odds = 1.0, 1e100
+    if top > sign:
+        room = top - sign
+        odds = min(solve_law([p / total for p in populations], values, sign, top)[1], odds)
+    mixed = [(odds + (top - value) / room) / (1 + odds) for value in values]
+    return mixed, (odds + top / room) / (1 + odds), -sign / (room * (1 + odds)), top > sign
 
 
-def is_flat(populations: Array, costs: Array, scale: Array) -> Array:
-    """Where all X in this basis have nearly the same cost, so that only rotations fix the scale.
+def _merit_and_violation(populations: Floats, costs: Floats, mixed: Floats) -> tuple[float, float]:
+    merit = violation = 0.0
+    for i in range(len(costs)):
+        eigenvalue = populations[i] / mixed[i]
+        merit += populations[i] * log(eigenvalue)
+        violation += eigenvalue * (costs[i] - 1)
+    return merit, violation
+
+
+def _is_flat(populations: Floats, costs: Floats, scale: float) -> bool:
+    """Whether all X in this basis have nearly the same cost, so that only rotations fix the scale.
 
     The optimal basis of a qubit is such when the threshold is in the middle of the spectrum.
     """
-    mixed = np.maximum(1 + scale[:, None] * (costs - 1), _LEAST_MIXED)
-    sensitivity = np.vecdot(populations, ((costs - 1) / mixed) ** 2)
-    spread = populations.sum(-1) - populations.max(-1)
-    return (sensitivity < _FLAT * spread) & (mixed.min(-1) > _LEAST_MIXED)
+    sensitivity = total = largest = 0.0
+    for i in range(len(costs)):
+        mixed = 1 + scale * (costs[i] - 1)
+        sensitivity += populations[i] * ((costs[i] - 1) / max(mixed, _LEAST_MIXED)) ** 2
+        if mixed <= _LEAST_MIXED or sensitivity > _FLAT:
+            return False
+        total, largest = total + populations[i], max(largest, populations[i])
+    return sensitivity < _FLAT * (total - largest)

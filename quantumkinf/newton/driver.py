@@ -18,6 +18,8 @@ from quantumkinf.newton.path import Path
 from quantumkinf.newton.step import newton_step
 
 _MAX_STEPS = 300
+#: A problem that ends wider than this has lost the path, and follows it again in shorter strides.
+_LOST = 1e-6
 #: Large stacks are solved in parts of this many entries, which stay in the processor's cache.
 _PART_ENTRIES = 2**14
 
@@ -46,24 +48,35 @@ def solve(problem: Problem, start: Array | None = None) -> Solution:
     return Solution(*map(np.concatenate, zip(*solved, strict=True)))
 
 
-def without_barrier(problem: Problem, solution: Solution) -> tuple[Array, Array]:
+def without_barrier(problem: Problem, solution: Solution) -> tuple[Array, Array, Array]:
     """For ρ itself, the X with the solution's basis and B, and the price of its violation.
 
     Together they give the value to second order in ε, so that small values keep their digits.
+    The third array is the violation Tr XW − 1 of the solution itself.
     """
     populations, costs = problem.diagonals(solution.basis)
     eigenvalues = populations / (solution.shift[:, None] + solution.scale[:, None] * costs)
-    return eigenvalues, solution.scale * np.vecdot(eigenvalues, costs - 1)
+    price = solution.scale * np.vecdot(eigenvalues, costs - 1)
+    return eigenvalues, price, np.vecdot(solution.eigenvalues, costs - 1)
 
 
 def _solve_part(problem: Problem, start: Array | None) -> Solution:
-    path = Path(problem, warm=start is not None)
+    solution = _follow(problem, start, Path(problem, warm=start is not None))
+    if np.count_nonzero(lost := solution.width > _LOST):
+        again = problem.pick(lost)
+        retried = _follow(again, None, Path(again, cautious=True))
+        for kept, new in zip(solution, retried, strict=True):
+            kept[lost] = new
+    return solution
+
+
+def _follow(problem: Problem, start: Array | None, path: Path) -> Solution:
     basis = first_basis(problem, path.barrier) if start is None else start
     point = best_in_basis(problem, basis, path.barrier)
     best = Solution(point.eigenvalues.copy(), basis.copy(), *np.full((3, len(basis)), np.inf))
     for _ in range(_MAX_STEPS):
         moved = False
-        if (near := path.near_the_end()).any():
+        if np.count_nonzero(near := path.near_the_end()):
             found, before = _bracketed(problem, point), best.width[path.rows]
             better = near & (found.width < before)
             for kept, new in zip(best, found, strict=True):

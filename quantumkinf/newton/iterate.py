@@ -7,7 +7,7 @@ import numpy as np
 
 from quantumkinf.arrays import Array, dagger, diagonal, squared_modulus
 from quantumkinf.matrix_log import log_differences
-from quantumkinf.newton.balance import balance, is_flat
+from quantumkinf.newton.balance import balance
 
 #: The last ε. It costs d · ε of width, and leaves the slack that absorbs round-off in the bound.
 LAST_BARRIER = 1e-14
@@ -80,51 +80,22 @@ def with_eigenvalues(
     barrier: Array,
     expected: Array | None,
 ) -> Iterate:
-    """In a fixed basis the problem is classical, and solved exactly.
-
-    For a nearly pure X, the slightest rotation moves the exact scale a long way. So the
-    `expected` one, which comes from the Newton step and knows of rotations, is taken wherever
-    it violates the constraint by little; the next step makes that good.
-    """
+    """In a fixed basis the problem is classical, and solved exactly, or at the `expected` scale."""
     populations = diagonal(rho).real + barrier[:, None]
     costs = diagonal(weights).real
-    shift, scale, violation = np.zeros(len(rho)), np.ones(len(rho)), np.zeros(len(rho))
     if not problem.unit_trace:
         eigenvalues = populations / costs
         merit = np.vecdot(populations, np.log(eigenvalues))
+        shift, scale, violation = np.zeros(len(rho)), np.ones(len(rho)), np.zeros(len(rho))
         return Iterate(
             basis, rho, weights, eigenvalues, weights, shift, scale, violation, merit, merit
         )
 
-    shift, scale, mixed, feasible = balance(populations, costs)
-    eigenvalues = populations / mixed
-    merit = feasible_merit = np.where(
-        feasible, np.vecdot(populations, np.log(eigenvalues)), -np.inf
-    )
-    if expected is not None:
-        change, normal = expected - scale, costs - 1
-        proposed = mixed + change[:, None] * normal
-        positive = (proposed > 1e-6 * mixed).all(-1)
-        proposed = np.where(positive[:, None], proposed, mixed)
-        violation = np.vecdot(populations / proposed, normal)
-        blur = np.maximum(barrier, LAST_BARRIER) * ((1 + abs(normal)) / mixed.clip(1)).sum(-1)
-        taken = feasible & positive & (abs(violation) <= np.minimum(100 * blur, 1e-4))
-        shift, scale, violation = shift - change * taken, scale + change * taken, violation * taken
-        mixed = np.where(taken[:, None], proposed, mixed)
-        eigenvalues = populations / mixed
-        merit = np.where(taken, np.vecdot(populations, np.log(eigenvalues)), merit)
-    guess = np.zeros(len(rho)) if expected is None else expected
-    if (flat := is_flat(populations, costs, guess)).any():
-        shift[flat], scale[flat] = 1 - guess[flat], guess[flat]
-        mixed[flat] = 1 + guess[flat, None] * (costs[flat] - 1)
-        eigenvalues = populations / mixed
-        violation = np.where(flat, np.vecdot(eigenvalues, costs - 1), violation)
-        merit = np.where(flat, np.vecdot(populations, np.log(eigenvalues)), merit)
-    target = scale[:, None, None] * weights
-    diagonal(target)[...] = mixed
-    return Iterate(
-        basis, rho, weights, eigenvalues, target, shift, scale, violation, merit, feasible_merit
-    )
+    expected = np.full(len(rho), np.nan) if expected is None else expected
+    best = balance(populations, costs, expected, np.maximum(barrier, LAST_BARRIER))
+    target = best.scale[:, None, None] * weights
+    diagonal(target)[...] = best.mixed
+    return Iterate(basis, rho, weights, populations / best.mixed, target, *best[1:])
 
 
 def first_basis(problem: Problem, barrier: Array) -> Array:
@@ -133,5 +104,5 @@ def first_basis(problem: Problem, barrier: Array) -> Array:
     diagonal(rho)[...] += barrier[:, None]
     costs = problem.weights
     if problem.unit_trace:
-        costs = balance(diagonal(rho).real, costs)[2]
+        costs = balance(diagonal(rho).real, costs, np.full(len(rho), np.nan), barrier).mixed
     return problem.eigh(rho * log_differences(costs))[1]

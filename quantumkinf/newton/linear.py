@@ -39,7 +39,7 @@ def lyapunov_preconditioner(
     """
     sums = _pair_sums(eigenvalues) * _pair_sums(diagonal(slope).real)
     scaling = np.sqrt(np.sqrt(sums / hessian.entry_weights()))
-    if congruent.any():
+    if np.count_nonzero(congruent):
         means = np.sqrt(eigenvalues[:, :, None] * eigenvalues[:, None, :])
         scaling = np.where(congruent[:, None, None], means, scaling)
         slope = np.where(congruent[:, None, None], means * slope, slope)
@@ -60,39 +60,42 @@ def conjugate_gradients(
     precondition: LinearMap,
     residual: Array,
     constraint: Constraint | None,
-    accuracy: Array,
+    accuracy: Callable[[Array], Array],
     products: int,
 ) -> Direction:
-    """Solve for the right side `residual`, to a relative `accuracy`."""
+    """Solve for the right side `residual`, to a relative `accuracy` that may depend on its size."""
     multiplier = np.zeros((len(residual), 1, 1))
-    step, search = np.zeros_like(residual), np.zeros_like(residual)
+    step = np.zeros(residual.shape, residual.dtype)
     if constraint is not None:
         dual = precondition(constraint.normal)
         dual /= inner(constraint.normal, dual)
-        if constraint.offset.any():
+        if np.count_nonzero(constraint.offset):
             step += constraint.offset[:, None, None] * dual
             residual = residual - hessian(step)
-    previous = goal = None
-    running = np.ones((len(residual), 1, 1), bool)
-    for _ in range(products):
+
+    def descend(residual: Array) -> tuple[Array, Array, Array]:
         if constraint is not None:
             along = inner(dual, residual)
-            residual, multiplier = residual - along * constraint.normal, multiplier + along
+            residual = residual - along * constraint.normal
+            multiplier[...] += along
         descent = precondition(residual)
-        size = inner(residual, descent)
-        if goal is None or previous is None:
-            previous, goal = size, accuracy[:, None, None] ** 2 * size
-        running &= size > goal
-        if not running.any():
-            break
-        search = descent + size / np.where(running, previous, np.inf) * search
+        return residual, descent, inner(residual, descent)
+
+    residual, search, size = descend(residual)
+    goal = accuracy(size[:, 0, 0])[:, None, None] ** 2 * size
+    running = size > goal
+    for _ in range(products):
         product = hessian(search)
         curvature = inner(search, product)
         running &= curvature > 0  # false only once round-off is all that is left
         length = size / np.where(running, curvature, np.inf)
         step += length * search
-        residual = residual - length * product
         previous = size
+        residual, descent, size = descend(residual - length * product)
+        running &= size > goal
+        if not np.count_nonzero(running):
+            break
+        search = descent + size / np.where(running, previous, np.inf) * search
     return Direction(step, multiplier[:, 0, 0], running[:, 0, 0])
 
 

@@ -7,6 +7,7 @@ from pytest import approx
 import quantumkinf as qk
 from quantumkinf import law
 from quantumkinf.collapse import minimiser, report
+from quantumkinf.newton import balance
 from tests.core.problems import RUNNING, RUNNING_K_INF, awkward_half_space, half_space
 
 
@@ -48,7 +49,8 @@ def test_every_regime_in_one_call():
 
 
 def test_the_minimiser_never_solves_for_k_inf(monkeypatch):
-    monkeypatch.setattr(law, "_solve_rows", None)
+    monkeypatch.setattr(law, "solve_law", None)
+    monkeypatch.setattr(balance, "solve_law", None)
     rng = np.random.default_rng(0)
     found = minimiser.minimise(*np.linalg.eigh(RUNNING[0]), np.array([20.0, 0.0]), rng)
     assert (found.lower, found.upper) == approx([RUNNING_K_INF] * 2, abs=1e-10)

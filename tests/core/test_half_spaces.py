@@ -10,6 +10,8 @@ from tests.core.problems import (
     RUNNING,
     RUNNING_D_INF,
     RUNNING_K_INF,
+    X,
+    Z,
     assert_in_half_space,
     awkward_half_space,
     classical_divergence,
@@ -156,3 +158,14 @@ def test_d_inf_of_two_spins_just_below_the_equator(tilt):
     found, proved = qk.d_inf(*problem), qk.certify.d_inf(*problem)
     assert found.value == approx(proved.lower, abs=1e-12)
     assert found.value == approx(proved.upper, abs=1e-12)
+
+
+def test_d_inf_of_pure_spins_at_tiny_gaps():
+    """Among these are problems on which the first pass loses its path."""
+    tilts = 10 ** -np.random.default_rng(0).uniform(1, 5, 250)
+    spins = (I2 + np.multiply.outer(np.cos(tilts), X) - np.multiply.outer(np.sin(tilts), Z)) / 2
+    pairs, effect = [np.kron(spin, spin) for spin in spins], (np.kron(Z, I2) + np.kron(I2, Z)) / 2
+    found = qk.d_inf(pairs, effect, -1e-3)
+    assert (found.upper - found.lower).max() <= 1e-10
+    assert (qk.k_inf(pairs, effect, -1e-3).lower <= found.upper + 1e-15).all()
+    assert (found.lower <= 2 * qk.d_inf(spins, Z, -1e-3).upper).all()
