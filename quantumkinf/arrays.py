@@ -41,7 +41,7 @@ def shaped(stack: Array, shape: tuple[int, ...]) -> Number:
 def diagonal(matrices: Array) -> Array:
     """A view of each matrix's diagonal that can be written to."""
     view = matrices.diagonal(0, -2, -1)
-    view.setflags(matrices.flags.writeable)
+    view.setflags(write=matrices.flags.writeable)
     return view
 
 

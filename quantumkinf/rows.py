@@ -1,6 +1,6 @@
 """Scalar code over the rows of a stack: as it is for a few rows, and compiled for many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -15,7 +15,7 @@ _COMPILE_FROM = 1000
 Function = Callable[..., Any]
 
 
-def run_rows(kernel: Function, helpers: list[Function], answers: Array, *arguments: Array) -> None:
+def run_rows(kernel: Function, helpers: Sequence[Any], answers: Array, *arguments: Array) -> None:
     """Call `kernel(answers, *arguments)`, which fills in `answers` and may call `helpers`."""
     if arguments[0].size < _COMPILE_FROM:
         kernel(answers, *[array.tolist() for array in arguments])
