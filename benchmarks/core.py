@@ -41,6 +41,7 @@ def beside_qics() -> Iterator[list[str]]:
                 error = max(error, abs(values[0] - ours(*problem).value))
             yield [name, f"d = {dimension}", *_compare(mine, other), f"{error:.0e}"]
         stack = pose(2, count=1000)
+        ours(*stack)  # like QICS above, it compiles on its first call
         some = list(zip(*(part[:10] for part in stack), strict=True))
         mine = best_time(partial(ours, *stack)) / 1000
         other = np.mean([best_time(partial(theirs, *problem), 0.05) for problem in some])

@@ -113,13 +113,14 @@ def command_rows(folder: Path) -> Iterator[list[str]]:
 
     cold = best_time(partial(run, "analyze", NUMBA_CACHE_DIR=str(folder / "empty")), 1e-9)
     yield ["`analyze`, compiling", duration(cold)]
+    run("simulate --policy all --out stored")
     for line in [
         "--help",
         "constants",
         "constants --certify",
         "verify",
         "analyze",
-        "simulate --policy all --out stored",
+        "simulate --policy all",
         "plot stored",
         "search",
         "qdn --runs 2",
