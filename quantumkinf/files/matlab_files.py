@@ -26,7 +26,7 @@ def read_mat(path: Path, key: str | None) -> dict[str, Array]:
             return read_hdf5(path, key)
         size = _unpacked_bytes(path) if version == _TAGGED_VERSION else path.stat().st_size
         check_size(size, MAX_UNPACKED_BYTES, "bytes unpacked", path, "save the states on their own")
-        variables = loadmat(file)
+        variables = loadmat(file, spmatrix=False)
     stored = [
         array
         for name, variable in variables.items()

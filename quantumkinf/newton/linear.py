@@ -27,6 +27,12 @@ class Direction(NamedTuple):
     exhausted: Array  #: where the products ran out before the accuracy was reached
 
 
+def diagonal_preconditioner(hessian: LogHessian) -> LinearMap:
+    """Invert the Hessian's diagonal, and drop any skew round-off, which has no curvature."""
+    inverse = 1 / hessian.entry_weights()
+    return lambda residual: inverse * (residual + dagger(residual))
+
+
 def lyapunov_preconditioner(
     slope: Array, eigenvalues: Array, hessian: LogHessian, congruent: Array, eigh: Eigensolver
 ) -> LinearMap:

@@ -1,7 +1,5 @@
 """One Newton step: a direction, then a line search in ln X."""
 
-from functools import partial
-
 import numpy as np
 
 from quantumkinf.arrays import Array, diagonal, inner
@@ -9,8 +7,8 @@ from quantumkinf.matrix_log import LogHessian
 from quantumkinf.newton.iterate import Iterate, Problem, best_in_basis
 from quantumkinf.newton.linear import (
     Constraint,
-    LinearMap,
     conjugate_gradients,
+    diagonal_preconditioner,
     lyapunov_preconditioner,
 )
 from quantumkinf.newton.path import Path
@@ -27,7 +25,7 @@ def newton_step(problem: Problem, point: Iterate, path: Path) -> Iterate:
     gradient = slope - point.target
     diagonal(gradient)[...] = 0  # the eigenvalues are already optimal
     if path.mixed_qubits:  # their solves end in three products, whatever the preconditioner
-        precondition: LinearMap = partial(np.multiply, 1 / hessian.entry_weights())
+        precondition = diagonal_preconditioner(hessian)
     else:
         precondition = lyapunov_preconditioner(
             slope, point.eigenvalues, hessian, path.congruent, problem.eigh

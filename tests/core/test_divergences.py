@@ -121,3 +121,13 @@ def test_a_pure_state_against_a_steeply_graded_one():
     spectrum = np.geomspace(1e-9, 1, 28)
     found = qk.measured_relative_entropy(state(rng, 28, 1), rotated(rng, spectrum / spectrum.sum()))
     assert 0 <= found.upper - found.lower <= 1e-10
+
+
+@pytest.mark.parametrize("real", [True, False])
+@pytest.mark.parametrize("dimension", [2, 3])
+def test_a_start_that_is_optimal_but_for_round_off(dimension, real):
+    rng = np.random.default_rng(7)
+    spectrum = np.arange(1, 2 * dimension, 2) / dimension**2
+    for _ in range(150):
+        rho, sigma = (rotated(rng, p, real) for p in (spectrum, np.full(dimension, 1 / dimension)))
+        assert measured(rho, sigma) == approx(spectrum @ np.log(dimension * spectrum), abs=1e-13)
