@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from quantumkinf.arrays import Array, dagger
-from quantumkinf.sampling import complex_gaussian, random_state
+from quantumkinf.base.linear_algebra import Array, complex_gaussian, dagger, random_state
 
 
 def states(

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from bandits import qdn
-from bandits.qdn.summary import AgentSummary
+from bandits.qdn.results import AgentSummary
 from benchmarks import qdn_networks
 from benchmarks.qdn_attackers import ATTACKERS
 from benchmarks.timing import print_table
-from quantumkinf.errors import LimitError
+from quantumkinf.base.errors import LimitError
 
 SEED = 2027
 NETWORK_SEEDS = range(100, 108)

@@ -1,6 +1,6 @@
 """The theorems of both papers as checks that can fail. See docs/proofs.md."""
 
-from quantumkinf.errors import require_extra
+from quantumkinf.base.errors import require_extra
 
 require_extra("proofs", "hypothesis", "sympy", "cvxpy", "qutip")
 

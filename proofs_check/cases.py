@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from quantumkinf.arrays import Array, from_spectrum
+from quantumkinf.base.conversion import as_real
+from quantumkinf.base.linear_algebra import Array, from_spectrum
+from quantumkinf.base.observables import as_observable, spectral_laws
+from quantumkinf.base.rounding import round_off
+from quantumkinf.base.states import as_arms
 from quantumkinf.files import built_in_instance
-from quantumkinf.inputs import as_arms, as_observable, as_real
-from quantumkinf.rounding import round_off
-from quantumkinf.spectrum import spectral_laws
 
 #: In one case. More would make the time for an instance quadratic in its arms.
 MOST_ARMS = 4

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 #: The chance that one comparison of a sample mean rejects a true claim, if the mean is normal.
 FALSE_ALARM = 1e-7

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 #: cvxpy's matrix logarithm: quadrature nodes and square roots. Its error here is below 1e-9.
 _APPROXIMATION = (4, 3)

@@ -13,10 +13,10 @@ from scipy.special import entr
 import quantumkinf as qk
 from proofs_check.cases import Case
 from proofs_check.estimates import Estimate, around
-from quantumkinf.arrays import Array, dagger
-from quantumkinf.measurement import outcome_law
-from quantumkinf.rounding import round_off
-from quantumkinf.umegaki import kl_terms
+from quantumkinf.base.linear_algebra import Array, dagger
+from quantumkinf.base.observables import outcome_law
+from quantumkinf.base.rounding import round_off
+from quantumkinf.divergences.umegaki import kl_terms
 
 #: Bounds |ln ρ − ln σ|, a divergence's derivative in ρ, for eigenvalues above round-off.
 LOG_RANGE = 72.0

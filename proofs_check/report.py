@@ -8,8 +8,8 @@ from typing import Any
 from proofs_check.cases import Case
 from proofs_check.definition import Claim
 from proofs_check.estimates import Comparison
+from quantumkinf.base.results import Result, to_jsonable
 from quantumkinf.files import write_instance
-from quantumkinf.results import Result, to_jsonable
 
 
 @dataclass(frozen=True)

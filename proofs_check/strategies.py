@@ -8,12 +8,11 @@ shrinks towards real, diagonal qubits with small whole-number weights.
 import numpy as np
 from hypothesis import strategies as st
 
-from proofs_check import corners
+from proofs_check import ensembles
 from proofs_check.cases import MOST_ARMS, Case, mean_of
-from proofs_check.corners import GENERATORS, SEEDS, SMALL
-from proofs_check.ensembles import hermitian, random_povm
-from quantumkinf.arrays import Array, from_spectrum
-from quantumkinf.measurement import basis_effects
+from proofs_check.ensembles import GENERATORS, SEEDS, SMALL, hermitian, random_povm
+from quantumkinf.base.linear_algebra import Array, from_spectrum
+from quantumkinf.base.observables import basis_effects
 
 __all__ = ["bandits", "effects", "instances", "povms", "states"]
 
@@ -26,7 +25,7 @@ DIMENSIONS = st.integers(2, 6)
 @st.composite
 def states(draw: st.DrawFn, dimension: Dimension = DIMENSIONS, *, real: bool = False) -> Array:
     """Density matrices."""
-    return draw(corners.states_in(draw(corners.frames(_size(draw, dimension), real)), real))
+    return draw(ensembles.states_in(draw(ensembles.frames(_size(draw, dimension), real)), real))
 
 
 @st.composite
@@ -34,7 +33,7 @@ def effects(draw: st.DrawFn, dimension: Dimension = DIMENSIONS, *, real: bool = 
     """Hermitian matrices with 0 ≤ F ≤ I that are no multiple of the identity."""
     size = _size(draw, dimension)
     return hermitian(
-        from_spectrum(draw(corners.reward_levels(size)), draw(corners.frames(size, real)))
+        from_spectrum(draw(ensembles.reward_levels(size)), draw(ensembles.frames(size, real)))
     )
 
 
@@ -46,7 +45,7 @@ def povms(draw: st.DrawFn, dimension: Dimension = DIMENSIONS) -> Array:
         outcomes, rank = draw(st.integers(1, size**2)), draw(st.integers(1, size))
         povm = random_povm(draw(GENERATORS), size, outcomes, rank)
     else:
-        povm = basis_effects(draw(corners.frames(size, real=False)))
+        povm = basis_effects(draw(ensembles.frames(size, real=False)))
     if draw(st.booleans()):
         share = draw(st.just(0.0) | SMALL)
         povm = np.concatenate([(1 - share) * povm, [share * np.eye(size)]])
@@ -59,16 +58,16 @@ def instances(
 ) -> Case:
     """Cases with two arms. Without `edges`, μ keeps to the middle of the range from mean to top."""
     size = _size(draw, dimension)
-    frame, levels = draw(corners.frames(size, real)), draw(corners.reward_levels(size))
+    frame, levels = draw(ensembles.frames(size, real)), draw(ensembles.reward_levels(size))
     effect = hermitian(from_spectrum(levels, frame))
-    rho, sigma = draw(corners.states_in(frame, real)), draw(corners.states_in(frame, real))
+    rho, sigma = draw(ensembles.states_in(frame, real)), draw(ensembles.states_in(frame, real))
     # Mixing puts ρ inside the support of σ, and can put it close to σ or barely inside.
     share = draw(st.sampled_from([0.0, 0.5]) | SMALL | SMALL.map(lambda small: 1 - small))
     sigma = share * rho + (1 - share) * sigma
     mean = mean_of(rho, effect)
-    threshold = mean + draw(corners.positions(edges)) * (levels.max() - mean)
+    threshold = mean + draw(ensembles.positions(edges)) * (levels.max() - mean)
     if edges and draw(st.integers(0, 4)) == 4:
-        threshold = draw(corners.round_thresholds(levels))
+        threshold = draw(ensembles.round_thresholds(levels))
     return Case(np.stack([rho, sigma]), effect, float(threshold), draw(SEEDS))
 
 

@@ -1,16 +1,23 @@
-"""Every transcript of a short run, with its exact probability in two worlds.
+"""Every transcript of a short run with its probability, and the policies to search over."""
 
-There are two arms. The first is ρ in the true world and σ in the other; the second is the same
-in both. A policy holds a quantum register, and is a list of rounds. Every array has a leading
-axis of policies, so that many are enumerated at once.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from quantumkinf.arrays import Array, dagger
+from proofs_check.ensembles import orthonormalised
+from quantumkinf.base.linear_algebra import Array, dagger
+from quantumkinf.divergences.umegaki import kl_terms
+
+# Every transcript of a short run, with its exact probability in two worlds.
+#
+# There are two arms. The first is ρ in the true world and σ in the other; the second is the same
+# in both. A policy holds a quantum register, and is a list of rounds. Every array has a leading
+# axis of policies, so that many are enumerated at once.
 
 
 class Round(NamedTuple):
@@ -56,3 +63,126 @@ def enumerate_transcripts(
 
 def _traces(matrices: Array) -> Array:
     return np.einsum("...ii->...", matrices).real
+
+
+# Families of adaptive, randomised policies for short runs, and a search for a family's best.
+#
+# A family builds its rounds from `Dials`, free real parameters that it takes as it needs them.
+
+
+_CLIMBING_STEPS = 40
+#: How firmly a memory starts out storing its copies. Unbiased starts stall at single-copy optima.
+_STORING = 20.0
+_NUDGE = 1e-6
+
+
+class Dials:
+    """Hands out the columns of `settings` (policies, dials), then fresh ones from `rng`."""
+
+    def __init__(self, rng: Generator, settings: Array | None = None) -> None:
+        self.rng, self.used = rng, 0
+        self.settings = np.empty((1, 0)) if settings is None else settings
+
+    def take(self, *shape: int) -> Array:
+        first, self.used = self.used, self.used + prod(shape)
+        if (missing := self.used - self.settings.shape[1]) > 0:
+            self.settings = np.hstack([self.settings, self.rng.normal(size=(1, missing))])
+        return self.settings[:, first : self.used].reshape(-1, *shape)
+
+    def chances(self, *shape: int) -> Array:
+        """Bounded away from 0, so that the first arm is pulled and a rate per pull exists."""
+        return 0.05 + 0.95 * expit(self.take(*shape))
+
+    def instruments(
+        self, records: int, arms: int, outcomes: int, kept: int, held: int, idle: float = 0.0
+    ) -> Array:
+        """Kraus operators from a register of dimension `held` to one of dimension `kept`.
+
+        `idle` shifts the dials towards leaving the register alone.
+        """
+        shape = records, arms, outcomes * kept, held
+        isometries = orthonormalised(
+            self.take(*shape) + 1j * self.take(*shape) + idle * np.eye(*shape[2:])
+        )
+        return isometries.reshape(-1, records, arms, outcomes, kept, held)
+
+
+#: Makes a policy from dials, the dimension of a copy and the number of pulls.
+Family = Callable[[Dials, int, int], list[Round]]
+
+
+def measuring_at_once(dials: Dials, dimension: int, pulls: int) -> list[Round]:
+    """Each copy meets a POVM of d + 1 outcomes as it arrives."""
+    outcomes = dimension + 1
+    return [
+        Round(dials.chances(records), dials.instruments(records, 2, outcomes, 1, dimension))
+        for records in _records(outcomes, pulls)
+    ]
+
+
+def measuring_later(dials: Dials, dimension: int, pulls: int) -> list[Round]:
+    """One copy is always in store. Each round measures it or the fresh one, and keeps the other."""
+    identity = np.eye(dimension)
+    rounds, records = [Round(dials.chances(1), _for_all(identity[None]))], 2
+    for _ in range(pulls - 1):
+        bras = [dials.instruments(records, 2, dimension, 1, dimension) for _ in range(2)]
+        share = dials.chances(records, 2, 1, 1, 1)
+        stored = np.sqrt(share) * np.kron(bras[0], identity)
+        fresh = np.sqrt(1 - share) * np.kron(identity, bras[1])
+        rounds.append(Round(dials.chances(records), np.concatenate([stored, fresh], axis=3)))
+        records *= 4 * dimension
+    return [*rounds, Round(None, dials.instruments(records, 1, dimension, 1, dimension))]
+
+
+def keeping_a_memory(dials: Dials, dimension: int, pulls: int) -> list[Round]:
+    """Any instrument of two outcomes acts on all copies so far; the last measures them jointly."""
+    rounds, records = [], 1
+    for count in range(1, pulls + 1):
+        size = dimension**count
+        outcomes, kept, idle = (2, size, _STORING) if count < pulls else (size, 1, 0.0)
+        instruments = dials.instruments(records, 2, outcomes, kept, size, idle)
+        rounds.append(Round(dials.chances(records), instruments))
+        records *= 2 * outcomes
+    return rounds
+
+
+def in_one_basis(basis: Array, dials: Dials, pulls: int) -> list[Round]:
+    """Arms are chosen adaptively, and every copy is measured in `basis` as it arrives."""
+    bras = _for_all(dagger(basis)[:, None])
+    return [Round(dials.chances(records), bras) for records in _records(len(basis), pulls)]
+
+
+def in_one_block(basis: Array, dimension: int, pulls: int) -> list[Round]:
+    """Only the first arm is pulled, and all its copies are measured together in `basis`."""
+    always = np.ones((1, 1))
+    stores = [_for_all(np.eye(dimension**count)[None]) for count in range(1, pulls)]
+    return [Round(always, kraus) for kraus in [*stores, _for_all(dagger(basis)[:, None])]]
+
+
+def optimised(
+    make: Callable[[Dials], list[Round]], play: Callable[[list[Round]], Transcripts], rng: Generator
+) -> list[Round]:
+    """Climb from a random policy towards the largest divergence per pull."""
+
+    def loss_and_gradient(setting: Array) -> tuple[float, Array]:
+        nudged = setting + _NUDGE * np.eye(len(setting) + 1, len(setting), -1)
+        true_laws, other_laws, pulls = play(make(Dials(rng, nudged)))
+        losses = -kl_terms(true_laws, other_laws + _NUDGE**2).sum(-1) / pulls
+        return losses[0], (losses[1:] - losses[0]) / _NUDGE
+
+    make(start := Dials(rng))
+    options = {"maxfun": _CLIMBING_STEPS}
+    best = minimize(
+        loss_and_gradient, start.settings[0], jac=True, method="L-BFGS-B", options=options
+    )
+    return make(Dials(rng, best.x[None]))
+
+
+def _records(outcomes: int, pulls: int) -> list[int]:
+    """How many records there can be before each pull."""
+    return [(2 * outcomes) ** before for before in range(pulls)]
+
+
+def _for_all(kraus: Array) -> Array:
+    """One instrument for every policy, record and arm."""
+    return kraus[None, None, None]

@@ -8,8 +8,8 @@ import quantumkinf as qk
 from proofs_check.cases import Case, mean_of
 from proofs_check.ensembles import hermitian, random_state
 from proofs_check.quantities import populations
-from quantumkinf.arrays import Array, from_spectrum
-from quantumkinf.measurement import basis_effects
+from quantumkinf.base.linear_algebra import Array, from_spectrum
+from quantumkinf.base.observables import basis_effects
 
 Witness = Callable[[Case], Array]
 

@@ -6,17 +6,16 @@ Values are in nats. States are arrays, kets, QuTiP or Qiskit objects; a stack is
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from quantumkinf.classical import classical_k_inf
-from quantumkinf.closest_state import d_inf
+from quantumkinf.base.errors import ConvergenceError, InputError, LimitError
+from quantumkinf.base.observables import outcome_law
+from quantumkinf.base.states import nearest_state
 from quantumkinf.collapse import verify_collapse
-from quantumkinf.constants import regret_constants
-from quantumkinf.divergences import measured_relative_entropy
-from quantumkinf.errors import ConvergenceError, InputError, LimitError
-from quantumkinf.measurement import outcome_law
-from quantumkinf.repair import nearest_state
-from quantumkinf.umegaki import relative_entropy
+from quantumkinf.confusing_sets.d_inf import d_inf
+from quantumkinf.confusing_sets.k_inf import classical_k_inf, k_inf
+from quantumkinf.divergences.measured import measured_relative_entropy
+from quantumkinf.divergences.umegaki import relative_entropy
+from quantumkinf.regret.constants import regret_constants
 from quantumkinf.version import __version__
-from quantumkinf.witness import k_inf
 
 if TYPE_CHECKING:
     from quantumkinf import certify, files, plots

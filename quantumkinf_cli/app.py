@@ -87,7 +87,7 @@ def _version() -> str:
 
 
 def _expected_errors() -> tuple[type[Exception], ...]:
-    from quantumkinf.errors import ConvergenceError, InputError, MissingExtraError
+    from quantumkinf.base.errors import ConvergenceError, InputError, MissingExtraError
 
     return InputError, ConvergenceError, MissingExtraError
 

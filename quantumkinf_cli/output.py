@@ -15,7 +15,7 @@ from cyclopts import Parameter
 from rich.cells import cell_len
 from rich.console import Console
 
-from quantumkinf.results import to_jsonable
+from quantumkinf.base.results import to_jsonable
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object instead of text.")]
 FigureFormat = Annotated[

@@ -6,15 +6,15 @@ from pathlib import Path
 import xarray as xr
 
 from bandits import qdn
-from bandits.plots.qdn_paper import paper_figures
+from bandits.plots.qdn import paper_figures
 from bandits.qdn.costs import Cost, measure_costs
-from bandits.qdn.summary import AgentSummary, Summary
-from quantumkinf.errors import InputError
+from bandits.qdn.results import AgentSummary, Summary
+from quantumkinf.base.errors import InputError
 from quantumkinf.files.csv_tables import write_rows
 from quantumkinf.plots.style import save_figure
+from quantumkinf_cli.commands.qdn import with_error
 from quantumkinf_cli.experiment_arguments import ExperimentArguments, compiling_notice
 from quantumkinf_cli.output import print_json, print_saved, print_status, print_table, print_text
-from quantumkinf_cli.qdn_report import with_error
 
 TIMED_SCENARIO = "all-idle"
 

@@ -4,17 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantumkinf.arrays import Array
-from quantumkinf.blocks.boundary import qubit_frame
-from quantumkinf.blocks.limits import MAX_STATE_DIMENSION
-from quantumkinf.blocks.setting import as_setting
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.limits import check_dimension
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.observables import spectral_laws
+from quantumkinf.base.states import as_arms
+from quantumkinf.blocks.regions import qubit_frame
+from quantumkinf.blocks.setting import MAX_STATE_DIMENSION, as_setting
+from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.files import Instance, read_observable
 from quantumkinf.files.numbers import parse_number
-from quantumkinf.inputs import as_arms
-from quantumkinf.limits import check_dimension
-from quantumkinf.spectrum import spectral_laws
-from quantumkinf.witness import k_inf
 
 
 class Question(NamedTuple):

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.results import to_jsonable
 from quantumkinf.blocks import Chain
-from quantumkinf.errors import InputError
-from quantumkinf.results import to_jsonable
 from quantumkinf_cli.output import print_table, print_text
 from quantumkinf_cli.search_question import Question
 

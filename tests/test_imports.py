@@ -10,5 +10,5 @@ def test_the_core_loads_nothing_heavy():
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     heavy = {"cvxpy", "qutip", "sympy", "hypothesis", "xarray", "matplotlib", "numba", "scipy"}
-    assert "quantumkinf.newton" in loaded
+    assert "quantumkinf.solver.newton" in loaded
     assert not loaded & heavy

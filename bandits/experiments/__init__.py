@@ -1,8 +1,7 @@
 """Many seeded runs of anything: on local cores or a cluster, saved as they finish."""
 
-from bandits.experiments.results import load, save
+from bandits.experiments.results import confidence_band, load, save, write_csv
 from bandits.experiments.runner import run_experiment
-from bandits.experiments.summary import confidence_band, write_csv
 from bandits.experiments.tasks import FORMAT_VERSION, Layout, Task, log_spaced_times
 
 __all__ = [

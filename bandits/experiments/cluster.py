@@ -6,9 +6,8 @@ from concurrent.futures import CancelledError
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from bandits.experiments.backends import Outcomes
-from bandits.experiments.batches import Batch, Outcome, Plan, run_batch
-from quantumkinf.errors import InputError, require_extra
+from bandits.experiments.workers import Batch, Outcome, Outcomes, Plan, run_batch
+from quantumkinf.base.errors import InputError, require_extra
 from quantumkinf.version import __version__
 
 if TYPE_CHECKING:

@@ -1,24 +1,138 @@
-"""A digest of what an object would compute, the same in every process.
+"""A digest of what an object would compute, the same in every process."""
 
-A pickle will not do: it names an importable function without looking inside it, and its bytes
-depend on the order of sets and on which equal strings happen to be one object.
-"""
-
+import copyreg
+import dis
 import hashlib
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+import importlib
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from bandits.experiments.anatomy import (
-    class_members,
-    closure_contents,
-    code_parts,
-    object_parts,
-    public_names,
-    references,
+from quantumkinf.base.errors import InputError
+from quantumkinf.version import __version__
+
+# Short texts that stand for installed code, so that a fingerprint need not read it.
+
+
+OWN_PACKAGES = ("bandits", "quantumkinf")
+
+
+def stamp_of(module: str, open_own_code: bool) -> str | None:
+    """What stands for all the code in `module`, or None if it must be read."""
+    if module.partition(".")[0] not in OWN_PACKAGES:
+        return _library_stamp(module)
+    if open_own_code:
+        return None
+    package = ".".join(module.split(".")[:2]) if module.startswith("bandits.") else None
+    return f"{module} {_source_stamp(package) if package else __version__}"
+
+
+@cache
+def _source_stamp(package: str) -> str:
+    """This release and a digest of the sources of one of its sub-packages."""
+    folder = Path(str(importlib.import_module(package).__file__)).parent
+    sources = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))
+    return f"{__version__}+{hashlib.sha256(sources).hexdigest()[:12]}"
+
+
+def _library_stamp(module: str) -> str | None:
+    name = module.partition(".")[0]
+    package = sys.modules.get(name)
+    origin = getattr(getattr(package, "__spec__", None), "origin", None)
+    if name == "__main__" or origin is None:
+        return None
+    if origin in ("built-in", "frozen") or origin.startswith(_library_folders()):
+        return f"{module} {vars(package).get('__version__', '')}"
+    return None
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    return (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+
+
+# What functions, classes and other objects are made of, as far as it bears on what they do.
+
+
+_BOOKKEEPING = frozenset(
+    {"_abc_impl", "__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__"}
+    | {"__annotations__", "__dataclass_fields__", "__firstlineno__", "__orig_bases__"}
 )
-from bandits.experiments.stamps import stamp_of
+
+
+class OpaqueError(InputError):
+    """An object holds something, such as an open file, whose content cannot be read."""
+
+
+def public_names(namespace: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in namespace.items() if not name.startswith("__")}
+
+
+def class_members(cls: type) -> dict[str, object]:
+    return {name: value for name, value in vars(cls).items() if name not in _BOOKKEEPING}
+
+
+def code_parts(code: CodeType) -> list[object]:
+    """The code without its file name and line numbers, so that moving it changes nothing."""
+    names = [code.co_names, code.co_varnames, code.co_argcount, code.co_kwonlyargcount]
+    return [code.co_code, code.co_consts, code.co_exceptiontable, *names]
+
+
+def closure_contents(function: FunctionType) -> list[object]:
+    contents = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # A variable that has not been assigned yet.
+            contents.append(cell.cell_contents)
+    return contents
+
+
+def references(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]:
+    """The globals that `code` reads and the modules that it imports."""
+    instructions = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for position, step in enumerate(instructions):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
+            yield namespace[step.argval]
+        elif step.opname == "IMPORT_NAME":
+            level, names = (earlier.argval for earlier in instructions[position - 2 : position])
+            with suppress(ImportError):
+                yield __import__(step.argval, namespace, None, names, level)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from references(constant, namespace)
+
+
+def object_parts(value: Any) -> list[object]:
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, property):
+        return [value.fget, value.fset]
+    if isinstance(value, cached_property):
+        return [value.func]
+    if hasattr(type(value), "py_func") or "py_func" in getattr(value, "__dict__", ()):
+        return [value.py_func]  # numba pickles its functions with a random identifier.
+    try:
+        reducer = copyreg.dispatch_table.get(type(value))
+        recipe = reducer(value) if reducer else value.__reduce_ex__(4)
+    except Exception as error:
+        if isinstance(value, staticmethod | classmethod):
+            return [value.__func__]
+        raise OpaqueError(f"it uses a {type(value).__name__}, which cannot be read") from error
+    if isinstance(recipe, str):  # Known by its name alone, as a function under `lru_cache` is.
+        return [recipe, getattr(value, "__module__", None), getattr(value, "__wrapped__", None)]
+    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+
+
+# A pickle will not do: it names an importable function without looking inside it, and its bytes
+# depend on the order of sets and on which equal strings happen to be one object.
+
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...), range)
 

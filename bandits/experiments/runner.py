@@ -1,26 +1,107 @@
 """Running an experiment: find what is missing, compute it, save it as it comes."""
 
 import os
+import sys
 import uuid
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from bandits.experiments import backends, cluster
-from bandits.experiments.anatomy import OpaqueError
-from bandits.experiments.batches import Plan
-from bandits.experiments.fingerprint import fingerprint
-from bandits.experiments.progress import progress_bar
+from bandits.experiments import cluster, workers
+from bandits.experiments.fingerprint import OpaqueError, fingerprint
 from bandits.experiments.results import check_replaceable, save
 from bandits.experiments.store import Shelf, check_writable
-from bandits.experiments.table import Table
-from bandits.experiments.tasks import FORMAT_VERSION, Layout, Task
-from quantumkinf.errors import InputError, LimitError
-from quantumkinf.inputs import as_count
+from bandits.experiments.tasks import FORMAT_VERSION, Columns, Layout, Task
+from bandits.experiments.workers import Plan, in_process, on_local_cores
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import InputError, LimitError
+from quantumkinf.version import __version__
+
+# The progress bar.
+
+
+COMPILING = "Compiling (only the first time)"
+
+
+@contextmanager
+def progress_bar(shown: bool | None, total: int, done: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that counts finished runs. `shown=None` shows the bar on a terminal."""
+    if not (sys.stderr.isatty() if shown is None else shown):
+        yield lambda runs: None
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    from bandits.experiments.compiling import on_compile
+
+    columns = [
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+    ]
+    console = Console(stderr=True)
+    with progress.Progress(
+        *columns, console=console, transient=console.is_terminal, redirect_stdout=False
+    ) as display:
+        bar = display.add_task("Runs", total=total, completed=done)
+        with on_compile(lambda: display.update(bar, description=COMPILING)):
+            yield lambda runs: display.update(bar, advance=runs, description="Runs")
+
+
+# An experiment's Dataset, filled as runs finish.
+
+
+class Table:
+    """The arrays of the result, filled in any order; `keys` are the tasks' fingerprints."""
+
+    def __init__(
+        self, layout: Layout, labels: list[str], keys: list[str], runs: int, seed: int
+    ) -> None:
+        self.layout, self.labels, self.keys, self.seed = layout, labels, keys, seed
+        self.done = np.zeros((len(labels), runs), dtype=bool)
+        self.arrays: Columns = {}
+
+    def fill(self, task: int, runs: list[int], columns: Columns) -> None:
+        for name in self.layout.variables:
+            rows = columns[name]
+            if name not in self.arrays:
+                self.arrays[name] = np.zeros(self.done.shape + self.layout.shape(name), rows.dtype)
+            widest = np.promote_types(self.arrays[name].dtype, rows.dtype)
+            self.arrays[name] = self.arrays[name].astype(widest, copy=False)
+            self.arrays[name][task, runs] = rows
+        self.done[task, runs] = True
+
+    def dataset(self) -> xr.Dataset:
+        """Before any run has finished, this is the description of the experiment alone."""
+        layout = self.layout
+        measured = {
+            name: ((layout.dimension, "run", *layout.variables[name]), array)
+            for name, array in self.arrays.items()
+        }
+        return xr.Dataset(
+            {**measured, **layout.instance},
+            coords={
+                layout.dimension: self.labels,
+                "fingerprint": (layout.dimension, self.keys),
+                "run": np.arange(self.done.shape[1]),
+                **layout.coords,
+            },
+            attrs={
+                "kind": layout.kind,
+                "seed": self.seed,
+                "package_version": __version__,
+                "format_version": FORMAT_VERSION,
+                **layout.attrs,
+            },
+        )
+
 
 MAX_RUNS = 1_000_000
 MAX_WORKERS = 1024
@@ -122,10 +203,10 @@ def _key(task: Task, seed: int, stored: bool) -> str:
         return uuid.uuid4().hex
 
 
-def _start(plan: Plan, workers: int, scheduler: str | None) -> backends.Outcomes:
+def _start(plan: Plan, workers: int, scheduler: str | None) -> workers.Outcomes:
     missing = sum(map(len, plan.queues))
     if scheduler is not None and missing:
         return cluster.on_cluster(plan, scheduler)
     if min(workers, missing) > 1:
-        return backends.on_local_cores(plan, min(workers, missing))
-    return backends.in_process(plan)
+        return on_local_cores(plan, min(workers, missing))
+    return in_process(plan)

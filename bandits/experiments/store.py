@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from bandits.experiments.tasks import FORMAT_VERSION, Columns
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from quantumkinf.version import __version__
 
 

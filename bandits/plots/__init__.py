@@ -5,7 +5,7 @@ from importlib import import_module
 import xarray as xr
 from matplotlib.figure import Figure
 
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 
 _KINDS = ("spectral", "qdn")
 

@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bandits.plots.bands import colour, draw_band
-from bandits.spectral.bound import regret_bounds_over_time
-from bandits.spectral.dataset import stored_laws, with_all_axes
-from bandits.spectral.theory import predicted_pulls
+from bandits.spectral.bounds import predicted_pulls, regret_bounds_over_time
+from bandits.spectral.results import stored_laws, with_all_axes
 from quantumkinf.plots.style import GUIDE_COLOUR, add_legend, new_figure, plain
 
 #: The policies whose index meets the best mean where pulls · K_inf = g(T, pulls).

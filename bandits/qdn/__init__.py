@@ -1,23 +1,30 @@
 """Entanglement routing under attack, after Huang, Wang and Xu (arXiv:2411.00316)."""
 
 from bandits.qdn.agents.catalogue import AGENTS, make_agent
-from bandits.qdn.agents.composed import Composed, Learner
 from bandits.qdn.agents.interface import Agent
-from bandits.qdn.agents.linear import LinUCB
-from bandits.qdn.agents.selectors import Exp3, Optimistic, Uniform, exp3_law, importance_weighted
+from bandits.qdn.agents.link_model.agent import LinkModel
+from bandits.qdn.agents.neural.neural_ucb import NeuralUCB
+from bandits.qdn.agents.neural.perceptron import Perceptron
+from bandits.qdn.agents.paper import (
+    Composed,
+    Exp3,
+    Learner,
+    LinUCB,
+    Optimistic,
+    Uniform,
+    exp3_law,
+    importance_weighted,
+)
 from bandits.qdn.attackers import Adaptive, Informed, Markov, MostUsed, NoAttack
 from bandits.qdn.graphs import load_graph
-from bandits.qdn.link_model.agent import LinkModel
 from bandits.qdn.network import Network
-from bandits.qdn.neural.learner import NeuralUCB
-from bandits.qdn.neural.perceptron import Perceptron
 from bandits.qdn.oracle import informed_reward
 from bandits.qdn.paper import SCENARIOS, paper_network
+from bandits.qdn.results import summarise
 from bandits.qdn.routes import Routes
 from bandits.qdn.scenario import Scenario
 from bandits.qdn.scenario_file import load_scenario
 from bandits.qdn.simulation import simulate
-from bandits.qdn.summary import summarise
 
 __all__ = [
     "AGENTS",

@@ -12,8 +12,8 @@ import numpy as np
 from bandits.experiments.compiling import jitable
 from bandits.qdn.checks import as_changes, as_law, is_index
 from bandits.qdn.routes import Floats, Integers
-from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_count
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import InputError
 
 NOWHERE = -1
 Matrix = Sequence[Sequence[float]]

@@ -8,10 +8,9 @@ import numpy as np
 
 from bandits.experiments.compiling import compiled
 from bandits.qdn.agents.interface import AgentFactory, Stepper
+from bandits.qdn.agents.link_model.agent import LinkModel, select, update
 from bandits.qdn.allocation import path_success
 from bandits.qdn.attackers import BuiltIn, UserAttack, scripted_target
-from bandits.qdn.link_model import mind
-from bandits.qdn.link_model.agent import LinkModel
 from bandits.qdn.network import Network
 from bandits.qdn.oracle import hindsight_reward
 from bandits.qdn.routes import Floats, Integers
@@ -61,7 +60,7 @@ def slot_loop(
 
 @cache
 def _compiled_loop() -> Callable[..., None]:
-    loop = slot_loop(mind.select, mind.update, scripted_target, path_success)
+    loop = slot_loop(select, update, scripted_target, path_success)
     return compiled(loop, "link_model_loop")
 
 

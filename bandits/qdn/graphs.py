@@ -10,9 +10,8 @@ from xml.etree import ElementTree
 import networkx as nx
 
 from bandits.qdn.hardware import link_name
-from quantumkinf.errors import InputError, LimitError
-from quantumkinf.files.documents import parse_document
-from quantumkinf.files.text import read_text
+from quantumkinf.base.errors import InputError, LimitError
+from quantumkinf.files.documents import parse_document, read_text
 
 MAX_GRAPH_BYTES = 16 * 2**20
 _FORMATS = {".graphml": "GraphML", ".xml": "GraphML", ".gml": "GML", ".json": "node-link JSON"}

@@ -8,11 +8,10 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from bandits.qdn.checks import as_real
-from bandits.qdn.limits import MAX_CAPACITY, MAX_STATES
+from bandits.qdn.checks import MAX_CAPACITY, MAX_STATES, as_real
 from bandits.qdn.routes import Floats
-from quantumkinf.errors import InputError, LimitError
-from quantumkinf.inputs import as_count
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import InputError, LimitError
 
 Capacity = int | Mapping[str, int]
 ONLY_STATE = "normal"

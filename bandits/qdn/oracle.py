@@ -5,7 +5,7 @@ import numpy as np
 from bandits.qdn.attackers import BuiltIn, Markov
 from bandits.qdn.routes import Floats, Integers
 from bandits.qdn.scenario import Scenario
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 
 
 def hindsight_reward(best_success: Floats, states: Integers, targets: Integers) -> Floats:

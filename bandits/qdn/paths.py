@@ -7,11 +7,11 @@ from itertools import islice, pairwise
 import networkx as nx
 import numpy as np
 
+from bandits.qdn.checks import MAX_CAPACITY, MAX_HOPS, MAX_LINKS, MAX_PATHS
 from bandits.qdn.hardware import Hardware, link_name
-from bandits.qdn.limits import MAX_CAPACITY, MAX_HOPS, MAX_LINKS, MAX_PATHS
-from quantumkinf.errors import InputError, LimitError
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import InputError, LimitError
 from quantumkinf.files.documents import suggestion
-from quantumkinf.inputs import as_count
 
 Path = tuple[Hashable, ...]
 

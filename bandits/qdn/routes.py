@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandits.qdn.limits import MAX_ARMS, MAX_LISTED
-from quantumkinf.errors import LimitError
+from bandits.qdn.checks import MAX_ARMS, MAX_LISTED
+from quantumkinf.base.errors import LimitError
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

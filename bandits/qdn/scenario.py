@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from bandits.qdn.attackers import Adaptive, Attacker, BuiltIn, Informed, MostUsed, NoAttack
-from bandits.qdn.checks import as_changes, as_law
-from bandits.qdn.limits import MAX_HORIZON
+from bandits.qdn.checks import MAX_HORIZON, as_changes, as_law
 from bandits.qdn.network import Network
 from bandits.qdn.routes import Floats, Integers
-from quantumkinf.errors import InputError
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import InputError
 from quantumkinf.files.documents import suggestion
-from quantumkinf.inputs import as_count
 
 StateLaw = str | Mapping[str, float]
 NAMED_ATTACKERS = {"none": NoAttack(), "adaptive": Adaptive(), "most-used": MostUsed()}

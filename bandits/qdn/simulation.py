@@ -9,14 +9,14 @@ import xarray as xr
 
 from bandits.experiments import Layout, Task, run_experiment
 from bandits.qdn.agents.catalogue import AgentChoices, labelled_factories
-from bandits.qdn.agents.composed import Composed
 from bandits.qdn.agents.interface import AgentFactory
+from bandits.qdn.agents.paper import Composed
 from bandits.qdn.attackers import Attacker
 from bandits.qdn.episode import run_once
 from bandits.qdn.routes import Integers
 from bandits.qdn.scenario import Scenario
 from bandits.qdn.scenario_file import load_scenario
-from quantumkinf.inputs import as_count
+from quantumkinf.base.conversion import as_count
 
 Location = str | os.PathLike[str]
 DEFAULT_AGENTS = ("link-model", "exp-neural-ucb")

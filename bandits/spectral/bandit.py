@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from quantumkinf.arrays import Array
-from quantumkinf.errors import InputError
-from quantumkinf.inputs import Observable, States, as_arms, as_count, as_observable
-from quantumkinf.law import solve_law
-from quantumkinf.spectrum import SpectralLaws, spectral_laws
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.observables import Observable, SpectralLaws, as_observable, spectral_laws
+from quantumkinf.base.states import States, as_arms
+from quantumkinf.solver.classical import solve_law
 
 MAX_ARMS = 10_000
 MAX_HORIZON = 10**12

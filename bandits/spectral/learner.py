@@ -11,16 +11,15 @@ import numpy as np
 
 from bandits.experiments.tasks import run_generator
 from bandits.spectral.bandit import MAX_ARMS
-from bandits.spectral.kernel import Streak, as_losses, single_pull
-from bandits.spectral.policies import family_of, new_state
+from bandits.spectral.policies.catalogue import family_of, new_state
+from bandits.spectral.policies.kernel import Streak, as_losses, single_pull
 from bandits.spectral.python_loop import as_arm
-from quantumkinf.arrays import Array
-from quantumkinf.conversion import as_count, as_numbers
-from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_observable
-from quantumkinf.limits import check_entries
-from quantumkinf.rounding import level_starts, round_off
-from quantumkinf.spectrum import spectral_laws
+from quantumkinf.base.conversion import as_count, as_numbers
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.limits import check_entries
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.observables import as_observable, spectral_laws
+from quantumkinf.base.rounding import level_starts, round_off
 
 SAVED_FORMAT = 1
 #: An outcome may miss its eigenvalue by this much of the spectrum's width.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bandits.experiments.compiling import compiled
-from bandits.spectral.kernel import NO_ALLOCATION, State, Streak, inlined
-from bandits.spectral.policies import Family, family_of, new_state
+from bandits.spectral.policies.catalogue import Family, family_of, new_state
+from bandits.spectral.policies.kernel import NO_ALLOCATION, State, Streak, inlined
 from bandits.spectral.sampling import Source, play
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 # Compiled code is deaf to Ctrl-C, so it returns after this much work or once the round has
 # doubled. Neither changes the run.

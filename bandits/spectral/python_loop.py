@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bandits.spectral.loop import new_log, take_note
-from quantumkinf.arrays import Array
-from quantumkinf.conversion import as_count, as_numbers
-from quantumkinf.errors import InputError
-from quantumkinf.inputs import States
-from quantumkinf.measurement import outcome_law
-from quantumkinf.spectrum import SpectralLaws
+from quantumkinf.base.conversion import as_count, as_numbers
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.observables import SpectralLaws, outcome_law
+from quantumkinf.base.states import States
 
 _REMEMBERED_LAWS = 256
 

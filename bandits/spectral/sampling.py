@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandits.spectral.kernel import Streak, inlined, kernel
-from quantumkinf.arrays import Array
+from bandits.spectral.policies.kernel import Streak, inlined, kernel
+from quantumkinf.base.linear_algebra import Array
 
 #: One binomial draw costs about as much as this many single outcomes, or this many waits.
 _BINOMIAL_COST = 32

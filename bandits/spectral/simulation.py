@@ -11,21 +11,21 @@ import xarray as xr
 from bandits.experiments import Task, log_spaced_times, run_experiment
 from bandits.experiments.runner import as_runs, check_tasks
 from bandits.spectral.bandit import Bandit, as_bandit, as_horizon
-from bandits.spectral.dataset import Contender, costliest_arms, layout, with_contenders
-from bandits.spectral.designs import (
+from bandits.spectral.loop import run_built_in
+from bandits.spectral.policies.catalogue import POLICIES
+from bandits.spectral.policies.kernel import as_losses
+from bandits.spectral.policies.measurement_baselines import (
     BASELINES,
     MAX_DESIGN_DIMENSION,
     FixedMeasurement,
     adaptive_basis,
 )
-from bandits.spectral.kernel import as_losses
-from bandits.spectral.loop import run_built_in
-from bandits.spectral.policies import POLICIES
 from bandits.spectral.python_loop import run_python_policy
+from bandits.spectral.results import Contender, costliest_arms, layout, with_contenders
 from bandits.spectral.sampling import as_source
-from quantumkinf.arrays import Array
-from quantumkinf.errors import InputError
-from quantumkinf.limits import check_dimension
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.limits import check_dimension
+from quantumkinf.base.linear_algebra import Array
 
 
 def simulate(

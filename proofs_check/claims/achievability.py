@@ -13,9 +13,9 @@ from proofs_check.cases import Case
 from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, around, at_most, equal, sample_mean
 from proofs_check.strategies import bandits
-from quantumkinf.arrays import Array
-from quantumkinf.brackets import Bracket
-from quantumkinf.spectrum import spectral_laws
+from quantumkinf.base.brackets import Bracket
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.observables import spectral_laws
 
 _SOURCE = "arXiv:2609.40339, "
 _RUNS = 200

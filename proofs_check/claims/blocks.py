@@ -14,9 +14,9 @@ from proofs_check.estimates import Comparison, Estimate, around, at_most, below,
 from proofs_check.quantities import is_finite, noise
 from proofs_check.strategies import instances
 from quantumkinf import blocks
-from quantumkinf.arrays import Array
-from quantumkinf.blocks.tensors import tensor_power
-from quantumkinf.measurement import basis_effects
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.observables import basis_effects
+from quantumkinf.blocks.tensor_powers import tensor_power
 
 #: How closely the many-copy searches and quadratures promise to converge.
 _SEARCH_ERROR = 1e-9

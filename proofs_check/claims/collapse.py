@@ -12,23 +12,11 @@ from proofs_check.cases import RUNNING, Case, mean_of
 from proofs_check.claims.divergences import CLEARLY
 from proofs_check.definition import Control, claim
 from proofs_check.ensembles import hermitian
-from proofs_check.estimates import (
-    Comparison,
-    Estimate,
-    at_most,
-    below,
-    equal,
-    is_true,
-)
+from proofs_check.estimates import Comparison, Estimate, at_most, below, equal, is_true
 from proofs_check.quantities import is_finite, noise
 from proofs_check.strategies import instances
-from proofs_check.witnesses import (
-    Witness,
-    analytic_witness,
-    dephased_witness,
-    rivals,
-)
-from quantumkinf.arrays import from_spectrum
+from proofs_check.witnesses import Witness, analytic_witness, dephased_witness, rivals
+from quantumkinf.base.linear_algebra import from_spectrum
 
 _THEOREM = "arXiv:2609.40339, Theorem 1"
 

@@ -13,7 +13,7 @@ from bandits import spectral
 from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, around, at_most, equal
 from proofs_check.quantities import LOG_RANGE, noise
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 _SOURCE = "arXiv:2609.40339, "
 #: For each number of levels, the most pulls whose types are all enumerated.

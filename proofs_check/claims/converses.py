@@ -6,16 +6,15 @@ from dataclasses import replace
 from hypothesis import strategies as st
 
 import quantumkinf as qk
-from proofs_check import policies, quantities
+from proofs_check import quantities, transcripts
 from proofs_check.cases import RUNNING, Case
 from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, Estimate, at_most, equal
-from proofs_check.policies import Dials, Family
 from proofs_check.quantities import is_finite, noise
 from proofs_check.strategies import instances
-from proofs_check.transcripts import Round, Transcripts, enumerate_transcripts
-from quantumkinf.arrays import Array
-from quantumkinf.blocks.tensors import tensor_power
+from proofs_check.transcripts import Dials, Family, Round, Transcripts, enumerate_transcripts
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.blocks.tensor_powers import tensor_power
 
 _SMALL_INSTANCES = instances(st.integers(2, 3))
 _MAX_DIMENSION = 8
@@ -41,18 +40,18 @@ class _Duel:
         """A random policy, which gets nowhere near any bound, and for qubits an optimised one."""
         yield "a random policy", family(Dials(self.rng), self.case.dimension, self.pulls)
         if self.case.dimension == 2:
-            best = policies.optimised(lambda dials: family(dials, 2, 2), self.play, self.rng)
+            best = transcripts.optimised(lambda dials: family(dials, 2, 2), self.play, self.rng)
             yield "an optimised policy", best
 
     def in_basis(self, basis: Array) -> list[Round]:
-        return policies.in_one_basis(basis, Dials(self.rng), self.pulls)
+        return transcripts.in_one_basis(basis, Dials(self.rng), self.pulls)
 
     def best_basis(self, copies: int) -> Array:
         blocks = (tensor_power(state, copies) for state in (self.case.rho, self.alternative))
         return qk.measured_relative_entropy(*blocks).basis
 
     def best_block(self, copies: int) -> tuple[str, list[Round]]:
-        policy = policies.in_one_block(self.best_basis(copies), self.case.dimension, copies)
+        policy = transcripts.in_one_block(self.best_basis(copies), self.case.dimension, copies)
         return f"the best {copies}-copy measurement", policy
 
 
@@ -75,7 +74,7 @@ def single_copy_converse(case: Case, copies: int = 1) -> Iterator[Comparison]:
     for name, policy in [
         duel.best_block(copies),
         ("adaptive pulls in the solver's best basis", duel.in_basis(duel.best_basis(1))),
-        *duel.members(policies.measuring_at_once),
+        *duel.members(transcripts.measuring_at_once),
     ]:
         yield at_most(f"{name}, per pull, and K_inf", duel.rate(policy), k_inf)
 
@@ -84,7 +83,7 @@ def single_copy_converse(case: Case, copies: int = 1) -> Iterator[Comparison]:
     statement="The same bound holds if copies are stored, and each is measured alone later.",
     source="arXiv:2609.40339, Remark 3",
     evidence=Evidence.ENUMERATION,
-    control=Control("It holds if stored copies interact.", family=policies.keeping_a_memory),
+    control=Control("It holds if stored copies interact.", family=transcripts.keeping_a_memory),
     # One climb in four stalls at K_inf, so the control gets several.
     examples=[replace(RUNNING, seed=seed) for seed in range(3)],
     strategy=_SMALL_INSTANCES,
@@ -92,7 +91,7 @@ def single_copy_converse(case: Case, copies: int = 1) -> Iterator[Comparison]:
     max_dimension=_MAX_DIMENSION,
 )
 def stored_copies_converse(
-    case: Case, family: Family = policies.measuring_later
+    case: Case, family: Family = transcripts.measuring_later
 ) -> Iterator[Comparison]:
     if not is_finite(case):
         return
@@ -121,5 +120,5 @@ def memory_converse(
         return
     duel = _Duel(case, qk.d_inf(*case.problem).witness)
     ceiling = divergence(case.rho, duel.alternative)
-    for name, policy in [duel.best_block(duel.pulls), *duel.members(policies.keeping_a_memory)]:
+    for name, policy in [duel.best_block(duel.pulls), *duel.members(transcripts.keeping_a_memory)]:
         yield at_most(f"{name}, per pull, and the divergence", duel.rate(policy), ceiling)

@@ -13,7 +13,7 @@ from proofs_check.ensembles import applied, random_channel, random_povm, random_
 from proofs_check.estimates import Comparison, at_most, below, equal, is_true
 from proofs_check.quantities import measured_relative_entropy, relative_entropy
 from proofs_check.strategies import instances
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 #: Gaps between divergences are quadratic in the commutator, so from this size on they stand far
 #: above any bracket. Below it, only the bound by the coherence is checked.

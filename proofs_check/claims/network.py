@@ -8,18 +8,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from bandits import qdn
-from proofs_check.corners import SEEDS
 from proofs_check.definition import Control, Evidence, claim
-from proofs_check.estimates import (
-    Comparison,
-    around,
-    at_most,
-    bounded_sum,
-    equal,
-    vanishes,
-)
+from proofs_check.ensembles import SEEDS
+from proofs_check.estimates import Comparison, around, at_most, bounded_sum, equal, vanishes
 from proofs_check.quantities import noise
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 _SOURCE = "arXiv:2411.00316, "
 _ENUMERATED_SLOTS = 3

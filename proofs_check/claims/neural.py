@@ -10,19 +10,12 @@ from hypothesis import strategies as st
 from numpy.random import Generator
 
 from bandits import qdn
-from bandits.qdn.neural.design import InverseDesign, KernelDesign
-from proofs_check.corners import SEEDS
+from bandits.qdn.agents.neural.design import InverseDesign, KernelDesign
 from proofs_check.definition import Control, Evidence, claim
-from proofs_check.estimates import (
-    Comparison,
-    around,
-    at_most,
-    below,
-    bounded_sum,
-    equal,
-)
+from proofs_check.ensembles import SEEDS
+from proofs_check.estimates import Comparison, around, at_most, below, bounded_sum, equal
 from proofs_check.quantities import noise
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 _SOURCE = "arXiv:2411.00316, "
 _WIDTHS = (32, 512, 8192)

@@ -10,7 +10,7 @@ from proofs_check.cases import Case
 from proofs_check.definition import Control, claim
 from proofs_check.estimates import Comparison, Estimate, around, equal
 from proofs_check.strategies import instances
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 #: Clarabel stops at residuals of 1e-8, and the multipliers of these cases are at most about 100.
 _CONIC_ERROR = 1e-6

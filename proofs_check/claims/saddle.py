@@ -10,14 +10,7 @@ from proofs_check import quantities
 from proofs_check.cases import Case, mean_of
 from proofs_check.definition import Control, claim
 from proofs_check.ensembles import random_povm, small_rotation
-from proofs_check.estimates import (
-    Comparison,
-    Estimate,
-    around,
-    at_most,
-    equal,
-    vanishes,
-)
+from proofs_check.estimates import Comparison, Estimate, around, at_most, equal, vanishes
 from proofs_check.quantities import is_finite, noise, outcome_divergence
 from proofs_check.strategies import instances
 from proofs_check.witnesses import (
@@ -27,8 +20,8 @@ from proofs_check.witnesses import (
     rivals,
     sandwiched_witness,
 )
-from quantumkinf.arrays import Array, dagger
-from quantumkinf.measurement import basis_effects
+from quantumkinf.base.linear_algebra import Array, dagger
+from quantumkinf.base.observables import basis_effects
 
 _SADDLE = "arXiv:2609.40339, Corollary 1"
 

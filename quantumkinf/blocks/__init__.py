@@ -2,9 +2,9 @@
 
 from quantumkinf.blocks.chain import Chain, block_chain
 from quantumkinf.blocks.envelope import BlockEnvelope, block_envelope
+from quantumkinf.blocks.max_min import MaxMin, max_min_search
 from quantumkinf.blocks.orbits import Orbit, orbit
-from quantumkinf.blocks.search import MaxMin, max_min_search
-from quantumkinf.blocks.worst import WorstCase, worst_case
+from quantumkinf.blocks.worst_cases import WorstCase, worst_case
 
 __all__ = [
     "BlockEnvelope",

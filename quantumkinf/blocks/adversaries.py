@@ -1,16 +1,252 @@
-"""Who picks the state once the measurement is fixed: from a convex region, or from a list."""
+"""The adversary, who picks the state that a fixed many-copy measurement tells least from ρ."""
 
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import rel_entr
 
-from quantumkinf.arrays import Array, dagger, from_spectrum
-from quantumkinf.blocks.descent import Effort, Surface, descend
-from quantumkinf.blocks.laws import Landscape, block_laws, divergence
-from quantumkinf.blocks.monomials import monomials
-from quantumkinf.blocks.region import Region
-from quantumkinf.inputs import States
+from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum
+from quantumkinf.base.rounding import DOUBLE, round_off
+from quantumkinf.base.states import States
+from quantumkinf.blocks.regions import Region
+from quantumkinf.blocks.tensor_powers import (
+    from_coordinates,
+    hermitian_basis,
+    monomials,
+    positive_root,
+    products,
+    tensor_power,
+    to_coordinates,
+)
+
+# Outcome laws of a measurement on n copies, and their divergence as a function of one copy.
+
+
+_ENTRIES_AT_ONCE = 2**21
+
+
+def divergence(law: Array, others: Array, axis: int = -1) -> Array:
+    """KL(law ‖ others). Every term is non-negative, so small values keep their accuracy."""
+    return (rel_entr(law, others) + (others - law)).sum(axis).clip(0)
+
+
+def block_means(effects: Array, matrices: Array, copies: int) -> Array:
+    """Tr M_x A^⊗n, `(matrices, outcomes)`, for each Hermitian A of a stack."""
+    rows = to_coordinates(effects).T
+    parts = np.array_split(matrices, 1 + len(matrices) * len(rows) // _ENTRIES_AT_ONCE)
+    return np.concatenate([to_coordinates(tensor_power(part, copies)) @ rows for part in parts])
+
+
+def support_weights(effects: Array, supports: Array, copies: int) -> Array:
+    """Each effect's weight on the copies of each projector; round-off counts as none."""
+    weights = block_means(effects, supports, copies)
+    sizes = np.trace(effects, axis1=1, axis2=2).real
+    return weights * (weights > round_off(effects.shape[-1]) * abs(sizes))
+
+
+def block_laws(effects: Array, states: States, copies: int) -> Array:
+    """The law of the outcome on copies of each state: zero exactly where the support says so."""
+    in_support = states.eigenvalues > 0
+    supports = from_spectrum(in_support, states.eigenvectors)
+    weights = support_weights(effects, supports, copies)
+    least = np.where(in_support, states.eigenvalues, 1).min(-1, keepdims=True)
+    laws = block_means(effects, states.matrices, copies)
+    return np.maximum(laws, least**copies * weights) * (weights > 0)
+
+
+class Landscape:
+    """KL(law ‖ M(σ^⊗n)) for σ = BSB†, as a function of the real coordinates of S.
+
+    Each probability is a polynomial of degree n in them. Its coefficients are found once, so the
+    cost of a point does not grow with the dimension d^n.
+    """
+
+    def __init__(self, effects: Array, law: Array, frame: Array, copies: int) -> None:
+        self.copies, self.variables = copies, frame.shape[1] ** 2
+        span = np.linalg.qr(frame)[0]
+        possible = support_weights(effects, (span @ dagger(span))[None], copies)[0] > 0
+        #: Whether an outcome of `law` never occurs on the frame's span.
+        self.infinite = bool(law[~possible].any())
+        self.law = law[possible]
+        directions = frame @ hermitian_basis(frame.shape[1]) @ dagger(frame)
+        self.coefficients = np.concatenate(
+            [
+                monomials(self.variables, copies).symmetrised(_expand(part, directions, copies))
+                for part in np.array_split(effects, 1 + effects.size // _ENTRIES_AT_ONCE)
+                if len(part)
+            ]
+        )[possible]
+        identity = to_coordinates(np.eye(frame.shape[1]))[None]
+        # Smaller probabilities are lost in the cancellation between terms.
+        self.floor = DOUBLE * abs(self.features(identity) @ self.coefficients.T) + 1e-150
+
+    def features(self, points: Array) -> Array:
+        return monomials(self.variables, self.copies).at(points)
+
+    def laws(self, features: Array) -> Array:
+        return np.maximum(features @ self.coefficients.T, self.floor)
+
+    def values(self, points: Array) -> Array:
+        return divergence(self.law, self.laws(self.features(points)))
+
+    def ranking(self, features: Array) -> Array:
+        """The values up to a constant, and faster."""
+        parts = np.array_split(features, 1 + len(features) * len(self.law) // _ENTRIES_AT_ONCE)
+        return np.concatenate([np.log(self.laws(part)) @ -self.law for part in parts])
+
+    def derivatives(self, points: Array) -> tuple[Array, Array]:
+        """The gradient and the Hessian at each point, along directions that keep the trace."""
+        n, size = self.copies, self.variables
+        lowered = self.coefficients[:, products(size, n, 1)]
+        slopes = n * np.tensordot(monomials(size, n - 1).at(points), lowered, (1, 2))
+        laws = np.maximum((slopes @ points[:, :, None])[..., 0] / n, self.floor)
+        ratios = self.law / laws
+        gradients = ((1 - ratios)[:, None] @ slopes)[:, 0]
+        hessians = slopes.swapaxes(1, 2) @ ((ratios / laws)[..., None] * slopes)
+        if n > 1:
+            weighted = ((1 - ratios) @ self.coefficients)[:, products(size, n, 2)]
+            bends = weighted @ monomials(size, n - 2).at(points)[..., None]
+            hessians += n * (n - 1) * bends.reshape(hessians.shape)
+        return gradients, hessians
+
+
+def _expand(effects: Array, directions: Array, copies: int) -> Array:
+    """Tr M_x (K_a ⊗ K_b ⊗ …) for every choice among the matrices `directions`."""
+    dimension = directions.shape[-1]
+    paired = [axis for copy in range(1, copies + 1) for axis in (copy, copy + copies)]
+    tensor = effects.reshape(-1, *[dimension] * (2 * copies)).transpose(0, *paired)
+    columns = directions.conj().reshape(len(directions), -1).T
+    for _ in range(copies):
+        tensor = tensor.reshape(len(effects), len(columns), -1).swapaxes(1, 2) @ columns
+    return tensor.real.reshape(len(effects), -1)
+
+
+# Local minima of a landscape over a region, from many starts at once.
+#
+# Writing S = L² and the slack as s² removes both inequalities: what is left is a smooth surface in
+# (L, s), on which Newton's method converges quadratically whether or not a minimum is a pure state.
+
+
+#: A divergence this small is round-off, and no other start can improve on it.
+_ZERO = 1e-26
+_ON_SURFACE = 1e-14
+
+
+class Effort(NamedTuple):
+    """How hard a search for local minima works."""
+
+    starts: int = 48
+    steps: int = 200
+    relative_gain: float = 1e-11  #: a step that promises less is the last
+
+
+THOROUGH = Effort()
+
+
+class Surface:
+    """The roots u = (L, s) of a region's points: those with uᵀQu = target for each form Q."""
+
+    def __init__(self, region: Region) -> None:
+        rows = np.vstack([np.pad(region.axes[0], [(0, 0), (0, 1)]), np.append(region.slack, -1)])
+        self.region = region
+        self.forms = _multiplication(rows)
+        self.targets = rows @ np.append(region.centre, 1)
+
+    def roots(self, points: Array) -> Array:
+        matrices = to_coordinates(positive_root(from_coordinates(points)))
+        return np.column_stack([matrices, np.sqrt((points @ self.region.slack).clip(0))])
+
+    def points(self, roots: Array) -> Array:
+        matrices = from_coordinates(roots[:, :-1])
+        return to_coordinates(matrices @ matrices)
+
+    def normals(self, roots: Array) -> Array:
+        """Half the Jacobian of the constraints, `(roots, constraints, variables)`."""
+        return (self.forms @ roots.T).transpose(2, 0, 1)
+
+    def project(self, roots: Array) -> tuple[Array, Array]:
+        """Nearby points of the surface, and which of them were reached."""
+        for _ in range(8):
+            normals = self.normals(roots)
+            misses = normals @ roots[..., None] - self.targets[:, None]
+            reached = abs(misses).max((1, 2)) < _ON_SURFACE * len(self.region.centre)
+            if reached.all():
+                break
+            roots = roots - 0.5 * (misses.swapaxes(1, 2) @ _duals(normals))[:, 0]
+        return roots, reached
+
+
+def descend(
+    landscape: Landscape, surface: Surface, starts: Array, effort: Effort
+) -> tuple[Array, Array]:
+    """The value and the point of the local minimum that each start leads to."""
+    points, values = starts.copy(), landscape.values(starts)
+    radii = np.full(len(points), 0.2)
+    active = np.arange(len(points))
+    for _ in range(effort.steps):
+        roots = surface.roots(points[active])
+        steps, promised = _trust_steps(landscape, surface, points[active], roots, radii[active])
+        moved, reached = surface.project(roots + steps)
+        trials = surface.points(moved)
+        gains = np.where(reached, values[active] - landscape.values(trials), -np.inf)
+        better = gains > 0
+        points[active[better]] = trials[better]
+        values[active[better]] -= gains[better]
+        lengths = np.linalg.norm(steps, axis=1)
+        grown = np.where(gains > 0.7 * promised, 2, 1) * radii[active]
+        shrunk = np.minimum(lengths, radii[active]) / 4
+        radii[active] = np.where(gains > 0.1 * promised, grown.clip(max=0.5), shrunk)
+        active = active[promised > effort.relative_gain * values[active] + _ZERO]
+        if not active.size or values.min() < _ZERO:
+            break
+    return landscape.values(points), points
+
+
+def _trust_steps(
+    landscape: Landscape, surface: Surface, points: Array, roots: Array, radii: Array
+) -> tuple[Array, Array]:
+    """The best step of each quadratic model, within a cube on its principal axes, and its gain."""
+    gradients, hessians = landscape.derivatives(points)
+    gradients = np.pad(gradients, [(0, 0), (0, 1)])
+    jacobians = 2 * _multiplication(roots)
+    slopes = jacobians @ gradients[..., None]
+    normals = surface.normals(roots)
+    multipliers = 0.5 * (_duals(normals) @ slopes)[..., 0]
+    bends = 2 * (_multiplication(gradients) - np.tensordot(multipliers, surface.forms, 1))
+    bends += jacobians[:, :, :-1] @ hessians @ jacobians[:, :-1]
+
+    tangents = np.linalg.qr(normals.swapaxes(1, 2), mode="complete")[0][..., normals.shape[1] :]
+    curvatures, axes = np.linalg.eigh(tangents.swapaxes(1, 2) @ bends @ tangents)
+    axes = tangents @ axes
+    pulls = -(slopes.swapaxes(1, 2) @ axes)[:, 0]
+    # Directions that are flat to round-off are left alone.
+    curvatures += 1e-12 * abs(curvatures).max(1, keepdims=True) + 1e-100
+    sizes = np.minimum(abs(pulls) / np.maximum(curvatures, 1e-100), radii[:, None])
+    sizes = np.where(curvatures < 0, radii[:, None], sizes)
+    promised = (abs(pulls) * sizes - 0.5 * curvatures * sizes**2).sum(1)
+    return (axes @ np.copysign(sizes, pulls)[..., None])[..., 0], promised
+
+
+def _duals(normals: Array) -> Array:
+    """The transposed pseudo-inverse of each set of rows."""
+    gram = normals @ normals.swapaxes(1, 2)
+    return np.linalg.solve(gram + 1e-13 * np.eye(gram.shape[-1]), normals)
+
+
+def _multiplication(vectors: Array) -> Array:
+    """For each (A, a), the symmetric matrix of the map (X, x) ↦ ((AX + XA)/2, ax)."""
+    matrices = from_coordinates(vectors[:, :-1])
+    basis = hermitian_basis(matrices.shape[-1])
+    left = (basis.reshape(-1, basis.shape[-1]) @ matrices).reshape(len(vectors), *basis.shape)
+    maps = np.zeros((*vectors.shape, vectors.shape[-1]))
+    maps[:, :-1, :-1] = 0.5 * to_coordinates(left + left.conj().swapaxes(-1, -2))
+    maps[:, -1, -1] = vectors[:, -1]
+    return maps
+
+
+# Who picks the state once the measurement is fixed: from a convex region, or from a list.
+
 
 #: Fractions of the way to the boundary, where the hardest states mostly lie.
 _DEPTHS = np.array([1.0, 0.9, 0.75, 0.55, 0.3])

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from quantumkinf.blocks.boundary import compressed
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.results import Result
 from quantumkinf.blocks.envelope import BlockEnvelope, block_envelope
-from quantumkinf.blocks.limits import as_envelope_copies
+from quantumkinf.blocks.max_min import DEFAULT_STARTS, MaxMin, max_min_search
 from quantumkinf.blocks.orbits import orbit_of
-from quantumkinf.blocks.search import DEFAULT_STARTS, MaxMin, max_min_search
-from quantumkinf.blocks.setting import as_setting
-from quantumkinf.inputs import as_count
-from quantumkinf.results import Result
+from quantumkinf.blocks.regions import compressed
+from quantumkinf.blocks.setting import as_envelope_copies, as_setting
 
 #: K^(n) bends ever less, and costs ever more, as n grows.
 _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)

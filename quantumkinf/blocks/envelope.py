@@ -6,18 +6,90 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from quantumkinf.arrays import Array, dagger
-from quantumkinf.blocks.boundary import Boundary, chord, compressed
-from quantumkinf.blocks.limits import LEAST_WEIGHT, MAX_STARTS, as_envelope_copies, check_grading
-from quantumkinf.blocks.powers import PowerDivergence, power_divergence
-from quantumkinf.blocks.setting import Setting, as_setting
-from quantumkinf.blocks.tensors import positive_root
-from quantumkinf.closest_state import d_inf
-from quantumkinf.errors import ConvergenceError
-from quantumkinf.inputs import as_count
-from quantumkinf.results import Result
-from quantumkinf.rounding import DOUBLE
-from quantumkinf.sampling import complex_gaussian
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import ConvergenceError
+from quantumkinf.base.linear_algebra import Array, complex_gaussian, dagger, from_spectrum
+from quantumkinf.base.results import Result
+from quantumkinf.base.rounding import DOUBLE
+from quantumkinf.base.states import States
+from quantumkinf.blocks.regions import Boundary, chord, compressed
+from quantumkinf.blocks.setting import (
+    LEAST_WEIGHT,
+    MAX_STARTS,
+    Setting,
+    as_envelope_copies,
+    as_setting,
+    check_grading,
+)
+from quantumkinf.blocks.tensor_powers import decomposition, positive_root
+from quantumkinf.confusing_sets.d_inf import d_inf
+from quantumkinf.divergences.measured import measured_bounds
+from quantumkinf.divergences.umegaki import kl_terms
+from quantumkinf.solver import newton
+
+# D_M(ρ^⊗n ‖ σ^⊗n) and its gradient in σ, one symmetric block at a time.
+#
+# With a and b a block's weights under ρ and σ, D_M = KL(a ‖ b) + Σ a · D_M of the normalised
+# blocks.
+
+
+#: Below this weight, LAPACK's eigenvectors begin to widen the bracket.
+_GRADED = 1e-24
+
+
+class PowerDivergence(NamedTuple):
+    """For each σ of a stack: bounds on the divergence of all the copies, and its gradient."""
+
+    lower: Array
+    upper: Array
+    gradient: Array
+
+
+def power_divergence(
+    rho: States, eigenvalues: Array, eigenvectors: Array, copies: int
+) -> PowerDivergence:
+    """Each σ is given by its spectrum, positive and ascending, which is where the work is done."""
+    parts = decomposition(rho.dimension, copies)
+    factors = parts.represent(rho.factor_in(eigenvectors))
+    bounds = np.zeros((2, len(eigenvalues)))
+    pulls = np.zeros(eigenvectors.shape, complex)
+    for partition, multiplicity in parts.multiplicities.items():
+        _, occupations, generators = parts.blocks[partition]
+        spectrum = np.prod(rho.eigenvalues**occupations, -1)
+        weights = np.prod(eigenvalues[:, None] ** occupations, -1)
+        mass, other_mass = spectrum.sum(), weights.sum(-1)
+        bounds += multiplicity * kl_terms(np.full_like(other_mass, mass), other_mass)
+        if not mass:
+            continue
+        bracket, weighted = _solve_block(
+            factors[partition] / np.sqrt(mass), spectrum / mass, weights / other_mass[:, None]
+        )
+        bounds += multiplicity * mass * bracket
+        pulls += multiplicity * mass * np.tensordot(weighted, generators, ([1, 2], [3, 2]))
+    gradient = eigenvectors @ _gradient(pulls, eigenvalues) @ dagger(eigenvectors)
+    return PowerDivergence(bounds[0], bounds[1], gradient)
+
+
+def _solve_block(factors: Array, spectrum: Array, weights: Array) -> tuple[Array, Array]:
+    """Both bounds on D_M between the normalised blocks, and Wω."""
+    # The solver keeps the digits of graded weights only if they ascend.
+    order, rows = weights.argsort(), np.arange(len(weights))[:, None]
+    spectra = np.broadcast_to(spectrum, weights.shape)
+    problem = newton.Problem(factors[rows, order], spectra, weights[rows, order])
+    if (weights.min(-1) < _GRADED).any():
+        from quantumkinf.blocks.jacobi import graded_eigh
+
+        problem = problem._replace(eigh=graded_eigh)
+    solution = newton.solve(problem)
+    omega = from_spectrum(solution.eigenvalues, solution.basis[rows, order.argsort()])
+    return np.array(measured_bounds(problem, solution)), weights[..., None] * omega
+
+
+def _gradient(pulls: Array, eigenvalues: Array) -> Array:
+    """The Hermitian G with pulls[i, j] = −G[j, i] · σ[j], read where σ[j] is the larger weight."""
+    half = np.tril(-pulls.swapaxes(1, 2) / eigenvalues[:, :, None])
+    return half + dagger(np.tril(half, -1))
+
 
 #: The widest bracket on D_M of all the copies that is returned.
 MAX_WIDTH = 1e-8

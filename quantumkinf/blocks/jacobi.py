@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 #: Convergence is quadratic, so that a dozen suffice.
 _MAX_SWEEPS = 30

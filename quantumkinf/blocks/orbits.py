@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from quantumkinf.arrays import Array, dagger, squared_modulus
-from quantumkinf.blocks.laws import block_laws, block_means, divergence
+from quantumkinf.base.conversion import as_reals
+from quantumkinf.base.errors import ConvergenceError, InputError
+from quantumkinf.base.linear_algebra import Array, dagger, squared_modulus
+from quantumkinf.base.results import Result, to_jsonable
+from quantumkinf.base.rounding import DOUBLE
+from quantumkinf.base.states import as_arms
+from quantumkinf.blocks.adversaries import block_laws, block_means, divergence
 from quantumkinf.blocks.setting import Setting, as_block_measurement, as_setting
-from quantumkinf.blocks.tensors import tensor_power
-from quantumkinf.errors import ConvergenceError, InputError
-from quantumkinf.inputs import as_arms, as_reals
-from quantumkinf.results import Result, to_jsonable
-from quantumkinf.rounding import DOUBLE
+from quantumkinf.blocks.tensor_powers import tensor_power
 
 #: β has less than 1e-16 of its mass beyond this time.
 _HORIZON = 12.0

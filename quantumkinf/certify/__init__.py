@@ -1,10 +1,10 @@
 """Proved enclosures, in exact and ball arithmetic. docs/certificates.md has the proofs."""
 
+from quantumkinf.certify.confusing_sets import d_inf, k_inf
 from quantumkinf.certify.constants import CertifiedArm, CertifiedConstants, regret_constants
 from quantumkinf.certify.divergences import measured_relative_entropy, relative_entropy
 from quantumkinf.certify.enclosure import Enclosure
-from quantumkinf.certify.halfspace import d_inf, k_inf
-from quantumkinf.certify.reading import MAX_DIMENSION, MAX_ENTRIES
+from quantumkinf.certify.inputs import MAX_DIMENSION, MAX_ENTRIES
 
 __all__ = [
     "MAX_DIMENSION",

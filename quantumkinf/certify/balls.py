@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import acb, acb_mat, arb, ctx
 
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
 
 #: The working precision. It affects how narrow an enclosure is, never whether it holds.
 BITS = 256

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from flint import ctx
 
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.observables import spectral_laws
+from quantumkinf.base.states import as_arms
 from quantumkinf.certify.balls import BITS
-from quantumkinf.certify.enclosure import Annotated, Enclosure
-from quantumkinf.certify.entries import unrounded
-from quantumkinf.certify.halfspace import d_inf_bounds, excess_over, k_inf_bounds, usual_regime
-from quantumkinf.certify.intervals import UNKNOWN, ZERO, Interval
-from quantumkinf.certify.reading import check_work, exact_observable, exact_state, size_of
-from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_arms
-from quantumkinf.spectrum import spectral_laws
+from quantumkinf.certify.confusing_sets import d_inf_bounds, excess_over, k_inf_bounds, usual_regime
+from quantumkinf.certify.enclosure import UNKNOWN, ZERO, Annotated, Enclosure, Interval
+from quantumkinf.certify.inputs import check_work, exact_observable, exact_state, size_of, unrounded
 
 _NEAR_TIE = (
     "arms[{label!r}] is within round-off of a tie with the best arm (its gap is {gap:.2g}). A tie "

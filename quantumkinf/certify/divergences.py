@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from flint import arb, ctx
 
-from quantumkinf import umegaki
-from quantumkinf.certify import balls, hints
-from quantumkinf.certify.enclosure import Enclosure, edge_note
+from quantumkinf.base.conversion import common_shape
+from quantumkinf.certify import balls, tangent
+from quantumkinf.certify.enclosure import INFINITE, ZERO, Enclosure, Interval, edge_note
 from quantumkinf.certify.exact import Hermitian
-from quantumkinf.certify.intervals import INFINITE, ZERO, Interval
-from quantumkinf.certify.reading import Index, Notes, Stack, check_work, exact_state, size_of
+from quantumkinf.certify.inputs import Index, Notes, Stack, check_work, exact_state, size_of
 from quantumkinf.certify.tangent import mean_log_above
-from quantumkinf.inputs import common_shape
+from quantumkinf.divergences import umegaki
 
 _EDGE = "rho is within round-off of the edge of the support of sigma"
 
@@ -68,7 +67,7 @@ def _measured(rho: Hermitian, sigma: balls.Spectrum) -> Interval:
     in_frame = balls.in_basis(rho.balls(), sigma.basis)
     by_frame = _classical_divergence(balls.diagonal(in_frame), sigma.values)
     coarse = Interval(Interval.between(by_frame, by_frame).lower, _umegaki(rho, sigma).upper)
-    omega = hints.optimiser(rho, sigma.basis, sigma.values, unit_trace=False)
+    omega = tangent.optimiser(rho, sigma.basis, sigma.values, unit_trace=False)
     if omega is None:
         return coarse
 

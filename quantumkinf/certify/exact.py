@@ -5,8 +5,8 @@ from functools import cached_property
 
 from flint import acb, acb_mat, arb, ctx, fmpq, fmpq_mat
 
+from quantumkinf.base.errors import LimitError
 from quantumkinf.certify.balls import BITS, Spectrum, diagonalise
-from quantumkinf.errors import LimitError
 
 _PRECISIONS = (BITS, 4 * BITS, 16 * BITS)
 #: Each eigenvalue that is not zero is enclosed to this many bits, relative to its own size.

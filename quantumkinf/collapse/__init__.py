@@ -1,5 +1,5 @@
 """The numerical check of the spectral collapse. See docs/collapse.md."""
 
-from quantumkinf.collapse.report import CollapseReport, verify_collapse
+from quantumkinf.collapse.verify import CollapseReport, verify_collapse
 
 __all__ = ["CollapseReport", "verify_collapse"]

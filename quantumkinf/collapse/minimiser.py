@@ -10,12 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantumkinf import newton
-from quantumkinf.arrays import Array, dagger, from_spectrum
-from quantumkinf.divergences import measured_bounds
-from quantumkinf.errors import ConvergenceError
-from quantumkinf.matrix_log import LogHessian
-from quantumkinf.sampling import random_state
+from quantumkinf.base.errors import ConvergenceError
+from quantumkinf.base.linear_algebra import Array, LogHessian, dagger, from_spectrum, random_state
+from quantumkinf.divergences.measured import measured_bounds
+from quantumkinf.solver import newton
 
 _LAST_SMOOTHING = 1e-12
 _SHRINK = 0.1

@@ -5,13 +5,12 @@ KL(M(ρ)‖M(σ*)) ≤ K_inf ≤ KL(P(ρ)‖P(σ)) for every POVM M and every σ
 
 import numpy as np
 
-from quantumkinf import newton
-from quantumkinf.arrays import Array, dagger, squared_modulus
+from quantumkinf.base.linear_algebra import Array, dagger, random_isometry, squared_modulus
+from quantumkinf.base.rounding import round_off
 from quantumkinf.collapse.minimiser import minimise, random_boundary_state
-from quantumkinf.divergences import measured_bounds
-from quantumkinf.rounding import round_off
-from quantumkinf.sampling import random_isometry
-from quantumkinf.umegaki import kl_terms
+from quantumkinf.divergences.measured import measured_bounds
+from quantumkinf.divergences.umegaki import kl_terms
+from quantumkinf.solver import newton
 
 TRIALS = 100
 

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from quantumkinf.arrays import Array, dagger
-from quantumkinf.conversion import as_numbers
-from quantumkinf.errors import InputError
+from quantumkinf.base.conversion import as_numbers
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array, dagger
+from quantumkinf.base.rounding import DRIFT, round_off
+from quantumkinf.base.states import nearest_state
 from quantumkinf.files.layouts import ROUNDING_ALLOWANCE, asymmetries, is_kets, sizes
-from quantumkinf.repair import nearest_state
-from quantumkinf.rounding import DRIFT, round_off
 
 #: How far from 1 a repair takes a trace or a norm. Further off lie counts, or half of a matrix.
 _REPAIR_ALLOWANCE = 0.1

@@ -4,22 +4,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from quantumkinf.arrays import Array
-from quantumkinf.errors import InputError
-from quantumkinf.files.documents import DOCUMENT_SUFFIXES, read_document
-from quantumkinf.files.nested_lists import as_table
-from quantumkinf.files.pauli import pauli_sum, written_sum
-from quantumkinf.files.pauli_tables import is_pauli_table, states_from_table
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.files.binary_files import StoredArray, load_chosen, refuse_pickle
+from quantumkinf.files.documents import DOCUMENT_SUFFIXES, read_document, read_text
+from quantumkinf.files.pauli import is_pauli_table, pauli_sum, states_from_table, written_sum
 from quantumkinf.files.schema import MatrixEntry
-from quantumkinf.files.stored import StoredArray, load_chosen, refuse_pickle
-from quantumkinf.files.tables import split_table
-from quantumkinf.files.text import read_text
-from quantumkinf.files.text_matrix import matrix_from_rows
+from quantumkinf.files.text_files import as_table, matrix_from_rows, split_table
 
 # Imported on demand: SciPy's and HDF5's readers take longer to load than a command to run.
 _BINARY_READERS = {
-    ".npy": ("numpy_files", "read_npy"),
-    ".npz": ("numpy_files", "read_npz"),
+    ".npy": ("binary_files", "read_npy"),
+    ".npz": ("binary_files", "read_npz"),
     ".mat": ("matlab_files", "read_mat"),
     **dict.fromkeys([".h5", ".hdf5", ".hdf"], ("hdf5_files", "read_hdf5")),
 }

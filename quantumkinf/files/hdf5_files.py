@@ -7,10 +7,10 @@ from typing import Any
 
 import h5py
 
-from quantumkinf.arrays import Array
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.files.binary_files import NUMERIC_KINDS, StoredArray, load_chosen
 from quantumkinf.files.limits import check_array_count
-from quantumkinf.files.stored import NUMERIC_KINDS, StoredArray, load_chosen
 
 _COMPLEX_FIELDS = [("real", "imag"), ("re", "im"), ("r", "i")]
 _MATLAB_TEXT = (b"char", b"string", b"logical")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from quantumkinf.arrays import Array, dagger
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array, dagger
 from quantumkinf.files.limits import check_stack
 
 #: How far rounded entries may leave a trace or a norm from 1. The slack admits 0.999 itself.

@@ -2,8 +2,8 @@
 
 from math import prod
 
-from quantumkinf.errors import LimitError
-from quantumkinf.limits import MAX_SOLVER_DIMENSION, check_dimension
+from quantumkinf.base.errors import LimitError
+from quantumkinf.base.limits import MAX_SOLVER_DIMENSION, check_dimension
 
 #: Every command needs the solver, so a file may hold no larger matrix than the solver takes.
 MAX_QUBITS = MAX_SOLVER_DIMENSION.bit_length() - 1

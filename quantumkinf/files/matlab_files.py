@@ -8,9 +8,9 @@ from typing import Any
 
 from scipy.io.matlab import loadmat, matfile_version
 
-from quantumkinf.arrays import Array
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.files.binary_files import NUMERIC_KINDS, StoredArray, load_chosen
 from quantumkinf.files.limits import MAX_UNPACKED_BYTES, check_array_count, check_size
-from quantumkinf.files.stored import NUMERIC_KINDS, StoredArray, load_chosen
 
 _TAGGED_VERSION, _HDF5_VERSION = 1, 2
 _HEADER_BYTES = 128

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from quantumkinf.arrays import Array
-from quantumkinf.conversion import as_numbers
-from quantumkinf.errors import InputError
+from quantumkinf.base.conversion import as_numbers
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array
 from quantumkinf.files.documents import Section
 from quantumkinf.files.limits import check_state_count, check_stored_shapes
 from quantumkinf.files.numbers import parse_number

@@ -9,11 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from quantumkinf.arrays import Array, dagger
-from quantumkinf.closest_state import d_inf
-from quantumkinf.divergences import measured_relative_entropy
-from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_observable, as_real, as_state
+from quantumkinf.base.conversion import as_real
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array, dagger
+from quantumkinf.base.observables import as_observable, spectral_laws
+from quantumkinf.base.states import as_state
+from quantumkinf.confusing_sets.d_inf import d_inf
+from quantumkinf.confusing_sets.k_inf import k_inf
+from quantumkinf.divergences.measured import measured_relative_entropy
+from quantumkinf.divergences.umegaki import relative_entropy
 from quantumkinf.plots.style import (
     COLOURS,
     D_INF_COLOUR,
@@ -23,9 +27,6 @@ from quantumkinf.plots.style import (
     new_figure,
     plain,
 )
-from quantumkinf.spectrum import spectral_laws
-from quantumkinf.umegaki import relative_entropy
-from quantumkinf.witness import k_inf
 
 _RAYS = 180
 _HALVINGS = 11

@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator
 
-from quantumkinf.arrays import Array
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array
 from quantumkinf.blocks import BlockEnvelope, Orbit, orbit, worst_case
-from quantumkinf.blocks.boundary import qubit_frame
-from quantumkinf.blocks.game import as_fixed
-from quantumkinf.blocks.laws import block_means, divergence
+from quantumkinf.blocks.adversaries import block_means, divergence
+from quantumkinf.blocks.regions import qubit_frame
 from quantumkinf.blocks.setting import Setting, as_block_measurement, as_setting
-from quantumkinf.errors import InputError
+from quantumkinf.blocks.worst_cases import as_fixed
 from quantumkinf.plots.style import (
     COLOURS,
     D_INF_COLOUR,

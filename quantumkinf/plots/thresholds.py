@@ -7,9 +7,12 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from quantumkinf.closest_state import d_inf
-from quantumkinf.errors import InputError
-from quantumkinf.inputs import as_count, as_observable, as_reals, as_state
+from quantumkinf.base.conversion import as_count, as_reals
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.observables import as_observable, spectral_laws
+from quantumkinf.base.states import as_state
+from quantumkinf.confusing_sets.d_inf import d_inf
+from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.plots.style import (
     D_INF_COLOUR,
     GUIDE_COLOUR,
@@ -18,8 +21,6 @@ from quantumkinf.plots.style import (
     new_figure,
     plain,
 )
-from quantumkinf.spectrum import spectral_laws
-from quantumkinf.witness import k_inf
 
 #: Both curves diverge at the top of the spectrum, so they stop this share of the range before it.
 _MARGIN = 0.01

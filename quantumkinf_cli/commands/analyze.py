@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from quantumkinf.constants import regret_constants
-from quantumkinf_cli.collapse_check import check_arms, check_size
-from quantumkinf_cli.commands.constants import print_constants
-from quantumkinf_cli.constants_files import write_constants
+from quantumkinf.regret.constants import regret_constants
+from quantumkinf_cli.commands.constants import print_constants, write_constants
+from quantumkinf_cli.commands.verify import check_arms, check_size
 from quantumkinf_cli.experiment_arguments import (
     DEFAULT_EXPERIMENT,
     Count,
@@ -23,7 +22,7 @@ from quantumkinf_cli.output import (
 )
 
 if TYPE_CHECKING:
-    from bandits.spectral.summary import Summary
+    from bandits.spectral.results import Summary
 
 
 def analyze(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from quantumkinf_cli.app import FAILED
 from quantumkinf_cli.experiment_arguments import Count, compiling_notice
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments

@@ -1,17 +1,72 @@
-"""`quantumkinf qdn`."""
+"""`quantumkinf qdn`, with the tables that it prints."""
 
+from math import isnan
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from quantumkinf.errors import InputError
+from bandits.qdn.results import Summary
+from quantumkinf.base.errors import InputError
 from quantumkinf_cli.experiment_arguments import (
     DEFAULT_EXPERIMENT,
     Count,
     ExperimentArguments,
     compiling_notice,
 )
-from quantumkinf_cli.output import FigureFormat, JsonFlag, print_json, print_saved
+from quantumkinf_cli.output import (
+    FigureFormat,
+    JsonFlag,
+    print_json,
+    print_saved,
+    print_table,
+    print_text,
+)
+
+# The tables that `quantumkinf qdn` prints.
+
+
+_SHOWN_STATES = 4
+
+
+def print_summary(summary: Summary) -> None:
+    print_table(
+        ["agent", "expected reward", "regret", "slots attacked"],
+        (
+            [
+                row.name,
+                with_error(row.reward, row.reward_error),
+                with_error(row.regret, row.regret_error),
+                f"{row.attacked:.1%}",
+            ]
+            for row in summary.agents
+        ),
+        title=summary.heading(),
+    )
+    print_text("± is a standard error.\n" if summary.runs > 1 else "")
+    states = list(summary.paths[0].best_success)[:_SHOWN_STATES]
+    print_table(
+        ["path", *states, *(row.name for row in summary.agents)],
+        (
+            [
+                f"{place}: {path.route}",
+                *(f"{path.best_success[state]:#.4g}" for state in states),
+                *(f"{row.shares[place]:.1%}" for row in summary.agents),
+            ]
+            for place, path in enumerate(summary.paths)
+        ),
+        title="Each path's best success rate by state, and its share of each agent's slots",
+    )
+
+
+def with_error(mean: float, error: float) -> str:
+    """A mean and its standard error, to the decimals that the mean's size calls for."""
+    if 0 < abs(mean) < 1:
+        return f"{mean:.3g}" + ("" if isnan(error) else f" ± {error:.2g}")
+    return f"{mean:.1f}" + ("" if isnan(error) else f" ± {error:.1f}")
+
+
+# `quantumkinf qdn`.
+
 
 if TYPE_CHECKING:
     from bandits.qdn.attackers import Attacker
@@ -52,7 +107,6 @@ def qdn(
     from bandits.qdn import simulate, summarise
     from bandits.qdn.simulation import DEFAULT_AGENTS
     from quantumkinf_cli.experiment_files import write_files
-    from quantumkinf_cli.qdn_report import print_summary
 
     if paper:
         from quantumkinf_cli.qdn_paper import reproduce

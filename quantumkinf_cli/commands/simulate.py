@@ -26,7 +26,7 @@ from quantumkinf_cli.output import (
 )
 
 if TYPE_CHECKING:
-    from bandits.spectral.summary import Summary
+    from bandits.spectral.results import Summary
 
 _SHOWN_ARMS = 20
 
@@ -90,7 +90,7 @@ def _named(lists: tuple[str, ...]) -> dict[str, Any]:
 
 def _measuring(path: Path, instance: Instance) -> Any:
     from bandits.spectral import FixedMeasurement
-    from quantumkinf.inputs import as_measurement
+    from quantumkinf.base.observables import as_measurement
 
     arrays = list(read_arrays(Location.parse(path), means_allowed=False).values())
     effects = arrays[0] if len(arrays) == 1 else arrays

@@ -6,7 +6,7 @@ from math import log
 import numpy as np
 from scipy.special import rel_entr
 
-from quantumkinf.sampling import random_isometry, random_state
+from quantumkinf.base.linear_algebra import random_isometry, random_state
 
 I, X, Y, Z = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])  # noqa: E741
 RHO, EFFECT = (I + 0.9 * X) / 2, (I + Z) / 2

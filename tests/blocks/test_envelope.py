@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import quantumkinf as qk
+from quantumkinf.base.linear_algebra import random_state
 from quantumkinf.blocks import block_chain
-from quantumkinf.blocks.symmetric import block_size, multiplicities
-from quantumkinf.sampling import random_state
+from quantumkinf.blocks.tensor_powers import block_size, multiplicities
 from tests.blocks import plain
 from tests.blocks.plain import EFFECT, K_INF, RHO, RUNNING
 

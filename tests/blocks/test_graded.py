@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import quantumkinf as qk
+from quantumkinf.base.linear_algebra import complex_gaussian
 from quantumkinf.blocks.jacobi import graded_eigh
-from quantumkinf.sampling import complex_gaussian
 from tests.blocks.plain import EFFECT, RHO, RUNNING
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import quantumkinf as qk
+from quantumkinf.base.linear_algebra import random_isometry
 from quantumkinf.plots.search import plot_envelope, plot_measurement
-from quantumkinf.sampling import random_isometry
 from tests.blocks import plain
 from tests.blocks.plain import BELL, EFFECT, RHO, RUNNING, X, Y, Z
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.linalg import polar
 
 import quantumkinf as qk
-from quantumkinf.blocks.ascent import Pool
-from quantumkinf.sampling import complex_gaussian, random_isometry, random_state
+from quantumkinf.base.linear_algebra import complex_gaussian, random_isometry, random_state
+from quantumkinf.blocks.max_min import Pool
 from tests.blocks import plain
 from tests.blocks.plain import EFFECT, K_INF, RHO, RUNNING, Y
 
@@ -78,7 +78,7 @@ def test_thresholds_that_need_no_search():
 
 
 def test_a_search_that_runs_out_of_rounds_raises(monkeypatch):
-    monkeypatch.setattr("quantumkinf.blocks.exchange._MAX_ROUNDS", 1)
+    monkeypatch.setattr("quantumkinf.blocks.max_min._MAX_ROUNDS", 1)
     with pytest.raises(qk.ConvergenceError, match="still climbing"):
         qk.max_min_search(*RUNNING, starts=1)
 

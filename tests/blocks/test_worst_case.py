@@ -3,7 +3,7 @@ import pytest
 from scipy.special import rel_entr
 
 import quantumkinf as qk
-from quantumkinf.sampling import random_state
+from quantumkinf.base.linear_algebra import random_state
 from tests.blocks import plain
 from tests.blocks.plain import BELL, EFFECT, K_INF, RHO, RUNNING, I, X, Y, Z
 

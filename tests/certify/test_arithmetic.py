@@ -9,9 +9,8 @@ import pytest
 from flint import acb_mat, arb, ctx
 
 from quantumkinf import certify
-from quantumkinf.certify import balls, classical
-from quantumkinf.certify.enclosure import Enclosure
-from quantumkinf.certify.intervals import Interval
+from quantumkinf.certify import balls, confusing_sets
+from quantumkinf.certify.enclosure import Enclosure, Interval
 from tests.certify import oracle
 
 
@@ -54,11 +53,11 @@ def test_entropy_covers_a_ball_that_reaches_zero():
 
 
 def test_classical_bounds_hold_when_the_search_stops_short(monkeypatch):
-    monkeypatch.setattr(classical, "BITS", 4)
+    monkeypatch.setattr(confusing_sets, "BITS", 4)
     law, excesses = [arb(0.5)] * 2, [arb(0.125), arb(-0.875)]
     value = -np.log(4 * 0.125 * 0.875) / 2
-    assert value - 0.1 < classical.k_inf_below(law, excesses) < value
-    assert value < classical.k_inf_above(law, excesses) < value + 0.2
+    assert value - 0.1 < confusing_sets.k_inf_below(law, excesses) < value
+    assert value < confusing_sets.k_inf_above(law, excesses) < value + 0.2
 
 
 def test_a_ball_that_is_not_finite_bounds_nothing():

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from flint import acb_mat
 
-from quantumkinf import ConvergenceError, certify, newton
+from quantumkinf import ConvergenceError, certify
 from quantumkinf.certify import balls, exact
+from quantumkinf.solver import newton
 from tests.certify import oracle
 
 QUANTITIES = "relative_entropy", "measured_relative_entropy", "k_inf", "d_inf"

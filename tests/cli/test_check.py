@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from proofs_check import CLAIMS
-from quantumkinf import witness
+from quantumkinf.confusing_sets import k_inf
 
 QUTRITS = """
 effect = [[0, 0, 0], [0, 0.5, 0], [0, 0, 1]]
@@ -25,8 +25,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def broken_witness(monkeypatch):
     """Right for qubits, so that only a drawn case can show it."""
-    right = witness.log_differences
-    monkeypatch.setattr(witness, "log_differences", lambda x: right(x) * (x.shape[-1] == 2))
+    right = k_inf.log_differences
+    monkeypatch.setattr(k_inf, "log_differences", lambda x: right(x) * (x.shape[-1] == 2))
 
 
 def test_the_table_has_a_row_for_each_claim_and_no_file_is_left(run, tmp_path):
@@ -82,7 +82,7 @@ def test_a_failure_is_saved_and_replays(run, tmp_path, monkeypatch):
 
 
 def test_a_failure_that_is_no_instance_is_printed(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("bandits.qdn.agents.selectors.exp3_law", lambda s, *_: np.ones(len(s)))
+    monkeypatch.setattr("bandits.qdn.agents.paper.exp3_law", lambda s, *_: np.ones(len(s)))
     status, out, _ = run("check", "--claim", "exploration-floor")
     assert status == 1
     assert "Case: ((0.0, 50.0, 3.0), 1.0, 0.25)" in out

@@ -50,7 +50,7 @@ def test_a_failed_check_fails_the_command(run, monkeypatch, command):
     def failing(*arguments):
         return replace(verify_collapse(*arguments), holds=np.array([False, True]))
 
-    monkeypatch.setattr("quantumkinf_cli.collapse_check.verify_collapse", failing)
+    monkeypatch.setattr("quantumkinf_cli.commands.verify.verify_collapse", failing)
     status, out, _ = run(*command)
     assert status == 1
     assert "FAILED for 1 of 2 arms" in out

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 from bandits.experiments import Task, cluster, run_experiment
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from tests.experiments.toy import (
     LAYOUT,
     comparison,

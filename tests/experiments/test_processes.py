@@ -9,7 +9,7 @@ import xarray as xr
 
 from bandits import spectral
 from bandits.experiments import load
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from tests.experiments.toy import comparison, experiment, python, take_started, wait_until, waiting
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")

@@ -16,7 +16,7 @@ from bandits.experiments import (
     save,
     write_csv,
 )
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from tests.experiments.toy import LAYOUT, experiment, take_started
 
 

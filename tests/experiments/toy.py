@@ -32,7 +32,7 @@ def experiment(steps=(1.0,), layout=LAYOUT, runs=40, **options):
 
 
 def comparison(**options):
-    from bandits import spectral  # Slow to load, and the toy's processes do without it.
+    from bandits import spectral
     from tests.spectral.instances import REFERENCE
 
     class Guessing:  # Local, so that it must travel by value, as one from a notebook does.

@@ -7,7 +7,7 @@ from scipy.io import savemat
 from scipy.sparse import csc_array
 
 from quantumkinf import relative_entropy
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from quantumkinf.files import load_instance, read_observable, read_states
 
 from .samples import RHO, assert_same, only_state, random_state

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from quantumkinf.files import load_instance, read_states, write_instance
 
 from .samples import RHO, assert_same, only_state, random_state

@@ -12,7 +12,7 @@ import pytest
 from numpy.lib import format as npy
 from scipy.io import savemat
 
-from quantumkinf.errors import LimitError
+from quantumkinf.base.errors import LimitError
 from quantumkinf.files import limits, load_instance, read_observable, read_states, write_instance
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from quantumkinf.files import load_instance, read_observable, read_states
 
 from .samples import RHO, assert_same, only_state, word_matrix

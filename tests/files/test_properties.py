@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from quantumkinf.files import load_instance, read_observable
 
 from .samples import assert_same, only_state, random_state, word_matrix

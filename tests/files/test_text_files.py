@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from quantumkinf.files import read_observable, read_states
 
 from .samples import PAULI, RHO, assert_same, only_state

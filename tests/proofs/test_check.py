@@ -9,7 +9,7 @@ import pytest
 from proofs_check import CLAIMS, TOPICS, Claim, Control, check, strategies
 from proofs_check.cases import RUNNING, cases_of
 from proofs_check.estimates import around, at_most
-from quantumkinf.errors import InputError, LimitError
+from quantumkinf.base.errors import InputError, LimitError
 from quantumkinf.files import load_instance
 
 OWN = {"arms": RUNNING.arms, "effect": RUNNING.effect}

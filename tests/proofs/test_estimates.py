@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import rel_entr
 
-from proofs_check import qubit
+from proofs_check.claims import symbolic
 from proofs_check.claims.concentration import _chance_of_crossing, _types
 from proofs_check.estimates import Estimate, around, at_most, below, equal, is_true, vanishes
 
@@ -57,8 +57,8 @@ def test_exact_statements():
 
 
 def test_sympy_does_not_call_everything_zero():
-    assert qubit.is_zero(qubit.RHO.trace() - 1)
-    assert not qubit.is_zero(qubit.solution().k_inf)
+    assert symbolic.is_zero(symbolic.RHO.trace() - 1)
+    assert not symbolic.is_zero(symbolic.solution().k_inf)
 
 
 def test_every_type_is_listed_once():

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import quantumkinf as qk
-from bandits.qdn.agents import selectors
-from bandits.spectral import policies
-from bandits.spectral.thresholds import Threshold
+from bandits.qdn.agents import paper
+from bandits.spectral.policies import catalogue
+from bandits.spectral.policies.thresholds import Threshold
 from proofs_check import check
-from quantumkinf import matrix_log, witness
+from quantumkinf.base import linear_algebra
+from quantumkinf.confusing_sets import k_inf
 
 
 def assert_refuted(name, budget=0):
@@ -25,7 +26,7 @@ def assert_refuted(name, budget=0):
     "name", ["spectral-collapse", "saddle-measurements", "qubit-witness", "single-copy-converse"]
 )
 def test_a_witness_without_its_off_diagonal_part(monkeypatch, name):
-    monkeypatch.setattr(witness, "log_differences", lambda x: np.eye(x.shape[-1]) / x[..., None])
+    monkeypatch.setattr(k_inf, "log_differences", lambda x: np.eye(x.shape[-1]) / x[..., None])
     assert qk.k_inf([[0.5, 0.45], [0.45, 0.5]], np.diag([1, 0]), 0.95).witness[0, 1] == 0
     assert_refuted(name)
 
@@ -36,7 +37,7 @@ def test_a_witness_without_its_off_diagonal_part(monkeypatch, name):
 )
 def test_a_wrong_divided_difference(monkeypatch, name, mean):
     """Another mean for the logarithmic one, everywhere at once, so the solvers share the error."""
-    right = matrix_log.log_differences
+    right = linear_algebra.log_differences
     for module in [module for key, module in sys.modules.items() if key.startswith("quantumkinf.")]:
         if vars(module).get("log_differences") is right:
             monkeypatch.setattr(
@@ -47,17 +48,17 @@ def test_a_wrong_divided_difference(monkeypatch, name, mean):
 
 @pytest.mark.parametrize("name", ["time-uniform-coverage", "pulls-approach-constant"])
 def test_a_halved_threshold(monkeypatch, name):
-    right = policies.kt_threshold
+    right = catalogue.kt_threshold
     monkeypatch.setattr(
-        policies, "kt_threshold", lambda levels: Threshold(*(term / 2 for term in right(levels)))
+        catalogue, "kt_threshold", lambda levels: Threshold(*(term / 2 for term in right(levels)))
     )
     assert_refuted(name)
 
 
 def test_an_estimator_without_its_importance_weight(monkeypatch):
-    right = selectors.importance_weighted
+    right = paper.importance_weighted
     monkeypatch.setattr(
-        selectors,
+        paper,
         "importance_weighted",
         lambda outcome, path, law: right(outcome, path, np.ones(len(law))),
     )
@@ -65,8 +66,8 @@ def test_an_estimator_without_its_importance_weight(monkeypatch):
 
 
 def test_a_sampling_law_without_its_floor(monkeypatch):
-    right = selectors.exp3_law
-    monkeypatch.setattr(selectors, "exp3_law", lambda scores, rate, _: right(scores, rate, 0.0))
+    right = paper.exp3_law
+    monkeypatch.setattr(paper, "exp3_law", lambda scores, rate, _: right(scores, rate, 0.0))
     assert_refuted("exploration-floor")
 
 
@@ -85,11 +86,11 @@ def test_a_k_inf_that_is_wrong_in_the_tenth_digit(monkeypatch, name):
 
 def test_a_bug_that_only_a_repeated_eigenvalue_shows(monkeypatch):
     """No fixed example has one, so the strategies must find it."""
-    right = witness.log_differences
+    right = k_inf.log_differences
 
     def blind_to_ties(x):
         return right(x) * (abs(x[..., None] - x[..., None, :]) > 1e-12)
 
-    monkeypatch.setattr(witness, "log_differences", blind_to_ties)
+    monkeypatch.setattr(k_inf, "log_differences", blind_to_ties)
     assert check("spectral-collapse", budget=0).passed
     assert_refuted("spectral-collapse", budget=1)

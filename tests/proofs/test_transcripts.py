@@ -7,13 +7,16 @@ import pytest
 from scipy.special import rel_entr
 
 import quantumkinf as qk
-from proofs_check import CLAIMS, check, policies
+from proofs_check import CLAIMS, check, transcripts
 from proofs_check.cases import RUNNING
-from proofs_check.policies import Dials
-from proofs_check.transcripts import Round, enumerate_transcripts
+from proofs_check.transcripts import Dials, Round, enumerate_transcripts
 
 K_INF = log(100 / 19) / 2
-FAMILIES = [policies.measuring_at_once, policies.measuring_later, policies.keeping_a_memory]
+FAMILIES = [
+    transcripts.measuring_at_once,
+    transcripts.measuring_later,
+    transcripts.keeping_a_memory,
+]
 
 
 def rates(name, **variant):

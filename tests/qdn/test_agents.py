@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from bandits import qdn
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from tests.qdn.networks import chain, fan, final
 
 ROUTES = qdn.paper_network().routes

@@ -7,7 +7,7 @@ import pytest
 from bandits import qdn
 from bandits.qdn.episode import play
 from bandits.qdn.oracle import hindsight_reward
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from tests.qdn.networks import fan, final
 
 WANDERER = qdn.Composed(qdn.Uniform, qdn.LinUCB)

@@ -8,7 +8,7 @@ import pytest
 
 from bandits import qdn
 from bandits.qdn import graphs
-from quantumkinf.errors import InputError, LimitError
+from quantumkinf.base.errors import InputError, LimitError
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "routing.toml"
 LINE = """

@@ -6,10 +6,10 @@ import pytest
 from scipy.optimize import linprog, minimize
 
 from bandits import qdn
-from bandits.qdn.link_model import forecast, hiding, posterior
+from bandits.qdn.agents.link_model import attacks, posterior
 from benchmarks import qdn_networks
 from benchmarks.qdn_attackers import ATTACKERS
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from tests.qdn.networks import chain, fan, final
 
 ROUTES = qdn.paper_network().routes
@@ -92,15 +92,15 @@ def test_maximin_is_the_value_of_the_game(seed):
         [[1] * count + [0]],
         [1],
     )
-    assert hiding.maximin(values)[0] == pytest.approx(-game.fun, abs=1e-9)
+    assert attacks.maximin(values)[0] == pytest.approx(-game.fun, abs=1e-9)
 
 
 def test_the_forecast_learns_an_attacker_with_a_lag():
-    belief, paths = forecast.new_forecast(4), np.random.default_rng(0).integers(4, size=200)
+    belief, paths = attacks.new_forecast(4), np.random.default_rng(0).integers(4, size=200)
     for slot, path in enumerate(paths):
-        forecast.foresee(belief)
-        forecast.witness(belief, path, slot > 2 and path == paths[slot - 3])
-    forecast.foresee(belief)
+        attacks.foresee(belief)
+        attacks.witness(belief, path, slot > 2 and path == paths[slot - 3])
+    attacks.foresee(belief)
     np.testing.assert_allclose(belief.attack, np.eye(4)[paths[-3]], atol=0.05)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bandits import qdn
-from quantumkinf.errors import InputError, LimitError
+from quantumkinf.base.errors import InputError, LimitError
 from tests.qdn.networks import chain, fan
 
 EXACT = {

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from bandits import qdn
-from bandits.qdn.neural import perceptron
-from bandits.qdn.neural.design import InverseDesign, KernelDesign
-from quantumkinf.errors import InputError, LimitError
+from bandits.qdn.agents.neural import perceptron
+from bandits.qdn.agents.neural.design import InverseDesign, KernelDesign
+from quantumkinf.base.errors import InputError, LimitError
 from tests.qdn.dense import DenseExpNeuralUCB, DenseNetwork, DenseNeuralUCB
 from tests.qdn.networks import chain
 

@@ -3,8 +3,8 @@ import pytest
 import xarray as xr
 
 from bandits import experiments, qdn
-from bandits.experiments import batches
-from quantumkinf.errors import InputError, LimitError
+from bandits.experiments import workers
+from quantumkinf.base.errors import InputError, LimitError
 from tests.qdn.networks import final
 
 AGENTS = ["link-model", "exp-ucb"]
@@ -55,7 +55,7 @@ def test_stored_runs_are_not_made_again(tmp_path, monkeypatch):
     first = qdn.simulate("all-busy", AGENTS, 2, horizon=50, store=tmp_path, save_to=tmp_path / "r")
     other = qdn.simulate("all-busy", AGENTS, 2, horizon=50, store=tmp_path, attacker="none")
     assert other.attacked.max() == 0 < first.attacked.max()
-    monkeypatch.setattr(batches, "run_generator", None)
+    monkeypatch.setattr(workers, "run_generator", None)
     xr.testing.assert_equal(qdn.simulate("all-busy", AGENTS, 2, horizon=50, store=tmp_path), first)
     xr.testing.assert_equal(experiments.load(tmp_path / "r"), first)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandits import spectral
-from quantumkinf.sampling import random_isometry, random_state
+from quantumkinf.base.linear_algebra import random_isometry, random_state
 
 
 class Classical(NamedTuple):

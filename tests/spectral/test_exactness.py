@@ -5,9 +5,10 @@ import pytest
 from scipy import stats
 
 from bandits.experiments import log_spaced_times
-from bandits.spectral import POLICIES, imed, loop, sampling
-from bandits.spectral.kernel import Streak, as_losses
-from bandits.spectral.policies import family_of
+from bandits.spectral import POLICIES, loop, sampling
+from bandits.spectral.policies import imed
+from bandits.spectral.policies.catalogue import family_of
+from bandits.spectral.policies.kernel import Streak, as_losses
 from tests.spectral import plain
 from tests.spectral.instances import AWKWARD, REFERENCE, bernoulli, classical
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bandits.spectral import POLICIES, Learner
-from quantumkinf.errors import InputError, LimitError
+from quantumkinf.base.errors import InputError, LimitError
 from tests.spectral import plain
 from tests.spectral.instances import AWKWARD, REFERENCE
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import optimize, special
 
 from bandits import spectral
-from bandits.spectral.likelihood import Likelihood
-from quantumkinf.errors import InputError, LimitError
+from bandits.spectral.policies.measurement_baselines import Likelihood
+from quantumkinf.base.errors import InputError, LimitError
 from tests.spectral import plain
 from tests.spectral.instances import QUBITS, REFERENCE, UP, random_quantum
 

@@ -7,7 +7,7 @@ import xarray as xr
 from bandits import spectral
 from bandits.plots import figures
 from bandits.plots.spectral import plot_pulls, plot_regret
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 from tests.spectral.instances import AWKWARD, QUBITS, UP, bernoulli
 
 

@@ -7,8 +7,8 @@ import xarray as xr
 import quantumkinf as qk
 from bandits import spectral
 from bandits.experiments import confidence_band
-from bandits.spectral import dataset
-from quantumkinf.errors import InputError, LimitError
+from bandits.spectral import results as results_module
+from quantumkinf.base.errors import InputError, LimitError
 from tests.spectral.instances import AWKWARD, QUBITS, REFERENCE, UP, bernoulli, random_quantum
 
 #: Mean regret at T = 1e4 on A, B and C, with its standard error, from an independent simulation.
@@ -141,7 +141,7 @@ def test_too_many_arms_are_refused():
 
 
 def test_limits_come_before_the_search_for_a_measurements_constants(monkeypatch):
-    monkeypatch.setattr(dataset, "constants_of", None)
+    monkeypatch.setattr(results_module, "constants_of", None)
     with pytest.raises(LimitError, match="the result would hold"):
         spectral.simulate(QUBITS, UP, "fixed-tilted", runs=10**6)
 

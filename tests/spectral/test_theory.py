@@ -9,8 +9,8 @@ from scipy import optimize, special, stats
 
 import quantumkinf as qk
 from bandits import spectral
-from bandits.spectral.bound import UNLUCKY_ROUNDS
-from quantumkinf.errors import InputError
+from bandits.spectral.bounds import UNLUCKY_ROUNDS
+from quantumkinf.base.errors import InputError
 from tests.spectral import plain
 from tests.spectral.instances import AWKWARD, REFERENCE, bernoulli
 

@@ -4,17 +4,15 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from bandits.qdn.agents.composed import Composed
 from bandits.qdn.agents.interface import AgentFactory, Stepper
-from bandits.qdn.agents.linear import LinUCB
-from bandits.qdn.agents.selectors import Exp3, Optimistic, Uniform
-from bandits.qdn.limits import MAX_HORIZON
-from bandits.qdn.link_model.agent import LinkModel
-from bandits.qdn.neural.learner import NeuralUCB
+from bandits.qdn.agents.link_model.agent import LinkModel
+from bandits.qdn.agents.neural.neural_ucb import NeuralUCB
+from bandits.qdn.agents.paper import Composed, Exp3, LinUCB, Optimistic, Uniform
+from bandits.qdn.checks import MAX_HORIZON
 from bandits.qdn.routes import Routes
-from quantumkinf.errors import InputError
+from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import InputError
 from quantumkinf.files.documents import suggestion
-from quantumkinf.inputs import as_count
 
 AGENTS: dict[str, AgentFactory] = {
     "link-model": LinkModel,

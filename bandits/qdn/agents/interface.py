@@ -8,7 +8,7 @@ import numpy as np
 
 from bandits.qdn.checks import is_index, whole_numbers
 from bandits.qdn.routes import Allocation, Routes
-from quantumkinf.errors import InputError
+from quantumkinf.base.errors import InputError
 
 _NUMBERS = (int, np.bool_, float, np.number)
 

@@ -1,0 +1,124 @@
+"""IMED (Honda and Takemura): pull the arm of least n · K_inf(q̂, best empirical mean) + ln n.
+
+The empirical leader scores ln n. K_inf is convex in its threshold, so each rival's tangent gives a
+mean loss below which the leader is sure to keep its turn. A challenger keeps its turn too: by the
+joint convexity of KL, its n · K_inf stays below the value at a stricter threshold for as long as
+its new outcomes do not use up the difference between the two thresholds.
+"""
+
+from math import expm1, inf, log, sqrt
+
+import numpy as np
+
+from bandits.spectral.policies.kernel import (
+    FAR,
+    LAZY_FIELDS,
+    TIE,
+    UNTRIED,
+    State,
+    Streak,
+    inlined,
+    kernel,
+    least_score,
+    set_tangent,
+    single_pull,
+)
+from quantumkinf.solver.classical import solve_law
+
+FIELDS = LAZY_FIELDS
+# Against a leader that has never lost, K_inf is infinite: this tangent says so at a mean loss of
+# zero, and nothing at any mean loss that can follow.
+_INFINITE_SCORE, _INFINITE_RATE = 1e100, 1e200
+#: A challenger's streak costs one more K_inf to plan, which fewer pulls than this do not repay.
+_LEAST_CHALLENGE = 16
+
+
+@inlined
+def select(state: State, time: int, completed: int, rng: np.random.Generator) -> Streak:
+    best = 1.0
+    for arm in range(len(state.arms)):
+        if state.arms[arm]["pulls"] > 0:
+            best = min(best, state.arms[arm]["loss"] / state.arms[arm]["pulls"])
+    arm, level, _ = least_score(state, best, _refresh, _ceiling, rng)
+    pulls, loss = state.arms[arm]["pulls"], state.arms[arm]["loss"]
+    if pulls == 0:
+        return single_pull(arm)
+    if loss / pulls > best:
+        return _challenge(state, arm, best, level)
+    room = level - log(pulls)
+    if room <= 0:
+        return single_pull(arm)
+    # Half of the room is left for ln n to grow, and half for the leader's mean to worsen.
+    length = _pulls_within(pulls, room / 2)
+    par = _safe_mean_loss(state, arm, log(pulls + length - 1)) * (1 - TIE)
+    return Streak(arm, pulls * par - loss, par, length)
+
+
+@inlined
+def _challenge(state: State, arm: int, best: float, level: float) -> Streak:
+    """The streak of an arm that does not lead, and has just been scored below `level`."""
+    record = state.arms[arm]
+    pulls, room = record["pulls"], level - record["score"]
+    evidence = record["score"] - log(pulls)
+    if pulls * room < _LEAST_CHALLENGE or evidence <= 0:
+        return single_pull(arm)
+    # If K_inf were the square of the gap, this threshold would use half of the room.
+    margin = (record["loss"] / pulls - best) * (sqrt(1 + room / (2 * evidence)) - 1)
+    margin = min(margin, best / 2)
+    room = level - log(pulls) - pulls * _k_inf(state, arm, best - margin)[0]
+    if room <= 0:
+        return single_pull(arm)
+    return Streak(arm, pulls * margin, best * (1 - TIE), _pulls_within(pulls, room))
+
+
+@inlined
+def _pulls_within(pulls: float, room: float) -> int:
+    """How many more pulls are chosen before ln n has grown by `room`."""
+    return int(pulls * expm1(min(room, 1.0))) + 1
+
+
+@inlined
+def _ceiling(state: State, arm: int, best: float) -> float:
+    record = state.arms[arm]
+    leads = record["pulls"] > 0 and record["loss"] / record["pulls"] <= best
+    return log(record["pulls"]) if leads else FAR
+
+
+@inlined
+def _safe_mean_loss(state: State, leader: int, score: float) -> float:
+    """The mean loss below which `leader` still leads, and every rival scores above `score`."""
+    safe = 2.0
+    for arm in range(len(state.arms)):
+        record = state.arms[arm]
+        if arm != leader:
+            safe = min(safe, record["loss"] / record["pulls"])
+            if record["rate"] > 0:
+                safe = min(safe, record["anchor"] + (record["floor"] - score) / record["rate"])
+    return safe
+
+
+@kernel
+def _refresh(state: State, arm: int, best: float) -> None:
+    record = state.arms[arm]
+    pulls = record["pulls"]
+    if pulls == 0:
+        set_tangent(record, UNTRIED, 0.0, best)
+        return
+    if record["loss"] / pulls <= best:
+        set_tangent(record, log(pulls), 0.0, best)
+        return
+    k_inf, odds = _k_inf(state, arm, best)
+    if k_inf == inf:
+        set_tangent(record, _INFINITE_SCORE, _INFINITE_RATE, best)
+    else:
+        set_tangent(record, pulls * k_inf + log(pulls), pulls / ((1 + odds) * best), best)
+
+
+@inlined
+def _k_inf(state: State, arm: int, mean_loss: float) -> tuple[float, float]:
+    """K_inf of the arm's empirical law at `mean_loss`, and the odds of `solve_law`."""
+    levels, pulls = len(state.losses), state.arms[arm]["pulls"]
+    law, rewards = state.scratch[0][:levels], state.scratch[1][:levels]
+    for level in range(levels):
+        law[level], rewards[level] = state.counts[arm, level] / pulls, -state.losses[level]
+    return solve_law(law, rewards, -mean_loss, 0.0)

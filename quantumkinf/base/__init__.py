@@ -1,0 +1,1 @@
+"""The input boundary, rounding, results, errors and limits, and linear algebra."""

@@ -1,0 +1,70 @@
+"""What every optimised value is returned as."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from quantumkinf.base.errors import ConvergenceError
+from quantumkinf.base.linear_algebra import Array, Number
+from quantumkinf.base.observables import basis_effects
+from quantumkinf.base.results import Result
+from quantumkinf.base.rounding import DOUBLE
+
+#: No wider bracket is returned, but for what the condition number of the input explains.
+MAX_WIDTH = 1e-9
+_MOST_EXPLAINED = 1e-6
+
+
+class Certificate(NamedTuple):
+    """The matrix (ω or σ) from which both bounds can be recomputed; see docs/mathematics.md.
+
+    It is kept as a spectrum because its eigenvalues may span more digits than its entries could.
+    """
+
+    eigenvalues: Array
+    eigenvectors: Array
+    multiplier: Number | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Bracket(Result):
+    """A value in nats, between bounds that were evaluated at feasible points."""
+
+    value: Number
+    lower: Number
+    upper: Number
+    certificate: Certificate
+
+    columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper")
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.value, specification) if specification else str(self)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MeasuredBracket(Bracket):
+    """A bracket whose value is attained by measuring the certificate's eigenbasis."""
+
+    @property
+    def basis(self) -> Array:
+        """The measurement's vectors, as columns."""
+        return self.certificate.eigenvectors
+
+    @cached_property
+    def measurement(self) -> Array:
+        """The effects `(..., outcomes, d, d)`, built when first asked for."""
+        return basis_effects(self.basis)
+
+
+def require_narrow(widths: Array, conditions: Array, quantity: str) -> None:
+    """Raise unless the solver closed every bracket."""
+    if not (widths <= MAX_WIDTH + np.minimum(DOUBLE * conditions, _MOST_EXPLAINED)).all():
+        raise ConvergenceError(
+            f"{quantity} could be bracketed only to {np.max(widths):.2g}: the problem is too "
+            "ill-conditioned for float64; mixing a little of the identity into the states helps"
+        )

@@ -1,0 +1,126 @@
+"""Array types, operations on stacks of matrices, derivatives of the logarithm, random matrices."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Array types and small operations on stacks of matrices.
+
+
+Array: TypeAlias = NDArray[Any]
+#: A float for one problem, an array for a stack of them.
+Number: TypeAlias = Any
+
+
+def dagger(matrices: Array) -> Array:
+    """The conjugate transpose of each matrix."""
+    return matrices.conj().mT
+
+
+def squared_modulus(entries: Array) -> Array:
+    return (entries * entries.conj()).real
+
+
+def from_spectrum(eigenvalues: Array, eigenvectors: Array) -> Array:
+    """The Hermitian matrices with these eigenvalues and eigenvectors (columns)."""
+    return (eigenvectors * eigenvalues[..., None, :]) @ dagger(eigenvectors)
+
+
+def flattened(stack: Array, shape: tuple[int, ...], item_axes: int) -> Array:
+    """`stack` broadcast over the leading `shape`, which then becomes one axis."""
+    item = stack.shape[stack.ndim - item_axes :]
+    if stack.shape != shape + item:
+        stack = np.broadcast_to(stack, shape + item)
+    return stack.reshape(-1, *item)
+
+
+def shaped(stack: Array, shape: tuple[int, ...]) -> Number:
+    """Undo `flattened`. A lone number becomes a Python one."""
+    restored = stack.reshape(shape + stack.shape[1:])
+    return restored.item() if restored.ndim == 0 else restored
+
+
+def diagonal(matrices: Array) -> Array:
+    """A view of each matrix's diagonal that can be written to."""
+    view = matrices.diagonal(0, -2, -1)
+    view.setflags(write=matrices.flags.writeable)
+    return view
+
+
+def inner(left: Array, right: Array) -> Array:
+    """Re Tr A†B for each pair of matrices in two flat stacks, with shape `(n, 1, 1)`."""
+    flat = len(left), 1, 1, -1
+    return np.vecdot(left.reshape(flat), right.reshape(flat)).real
+
+
+# First and second derivatives of the matrix logarithm, in the eigenbasis of its argument.
+
+
+#: Eigenvalues closer than this ratio are moved apart for the Hessian, which balances the error
+#: of moving them against the cancellation in their difference. Gradients are never affected.
+_SEPARATION = 1e-6
+
+
+def log_differences(eigenvalues: Array) -> Array:
+    """(ln xᵢ − ln xⱼ)/(xᵢ − xⱼ), to full relative accuracy. Times Y, entrywise, it is Dln_X[Y]."""
+    rows, columns = eigenvalues[..., :, None], eigenvalues[..., None, :]
+    smaller = np.minimum(rows, columns)
+    excess = abs(rows - columns) / smaller + 1e-300
+    return np.log1p(excess) / excess / smaller
+
+
+class LogHessian:
+    """Minus the Hessian of X ↦ Tr ρ ln X, a positive map on Hermitian matrices.
+
+    A second divided difference is a difference of first ones over xᵢ − xₖ. Putting that
+    denominator on ρ turns the sum over three indices into two matrix products.
+    """
+
+    def __init__(self, rho: Array, eigenvalues: Array) -> None:
+        x = eigenvalues[..., None]
+        spacings = x - x.mT
+        self.differences = self._first = log_differences(eigenvalues)
+        if np.count_nonzero(abs(spacings) < _SEPARATION * x) > eigenvalues.size:
+            x = _separated(eigenvalues)[..., None]
+            spacings, self._first = x - x.mT, log_differences(x[..., 0])
+        diagonal(spacings)[...] = np.inf
+        self._rho_over_spacings = rho / spacings
+        repeated = (self._first - 1 / x) / spacings
+        diagonal(repeated)[...] = 0.5 / x[..., 0] ** 2
+        self._repeated = repeated * diagonal(rho).real[..., None]
+
+    def entry_weights(self) -> Array:
+        """The map's diagonal: how it scales each entry on its own."""
+        return self._repeated + self._repeated.mT
+
+    def __call__(self, direction: Array) -> Array:
+        half = self._rho_over_spacings @ (self._first * direction)
+        half -= self._first * (self._rho_over_spacings @ direction)
+        half += self._repeated * direction
+        return half + dagger(half)
+
+
+def _separated(eigenvalues: Array) -> Array:
+    order = eigenvalues.argsort(-1)
+    ladder = (1 + _SEPARATION) ** np.arange(eigenvalues.shape[-1])
+    raised = np.maximum.accumulate(np.sort(eigenvalues, -1) / ladder, -1) * ladder
+    return np.take_along_axis(raised, order.argsort(-1), -1)
+
+
+# Random matrices.
+
+
+def complex_gaussian(rng: np.random.Generator, *shape: int) -> Array:
+    return rng.standard_normal((*shape, 2)).view(complex)[..., 0]
+
+
+def random_state(rng: np.random.Generator, dimension: int, rank: int | None = None) -> Array:
+    """AA†/Tr AA† for a Gaussian A of `rank` columns: by default the Hilbert-Schmidt measure."""
+    factor = complex_gaussian(rng, dimension, rank or dimension)
+    return factor @ dagger(factor) / np.vdot(factor, factor).real
+
+
+def random_isometry(rng: np.random.Generator, rows: int, columns: int) -> Array:
+    """V with V†V = I, whose rows are the vectors of a random rank-one POVM."""
+    return np.linalg.qr(complex_gaussian(rng, rows, columns))[0]

@@ -1,0 +1,1 @@
+"""Divergences from a state to the set of states under which its arm would be best."""

@@ -1,0 +1,1 @@
+"""The numerical solvers. Their inputs are already checked."""
