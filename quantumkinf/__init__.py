@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from quantumkinf.base.errors import ConvergenceError, InputError, LimitError
 from quantumkinf.base.observables import outcome_law
-from quantumkinf.base.states import nearest_state
+from quantumkinf.base.repair import nearest_state
 from quantumkinf.collapse import verify_collapse
 from quantumkinf.confusing_sets.d_inf import d_inf
 from quantumkinf.confusing_sets.k_inf import classical_k_inf, k_inf
