@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 
 from quantumkinf.base.errors import InputError
 
+__all__ = ["figures"]
+
 _KINDS = ("spectral", "qdn")
 
 
