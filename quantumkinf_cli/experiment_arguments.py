@@ -67,7 +67,7 @@ DEFAULT_EXPERIMENT = ExperimentArguments()
 @contextmanager
 def compiling_notice() -> Iterator[None]:
     """Say so, once, if anything inside has to be compiled."""
-    from bandits.experiments.compiling import on_compile
+    from quantumkinf.base.jit import on_compile
 
     with on_compile(cache(lambda: print_status("compiling, which only a first run needs ..."))):
         yield

@@ -37,7 +37,7 @@ def progress_bar(shown: bool | None, total: int, done: int) -> Iterator[Callable
     from rich import progress
     from rich.console import Console
 
-    from bandits.experiments.compiling import on_compile
+    from quantumkinf.base.jit import on_compile
 
     columns = [
         progress.TextColumn("{task.description}"),

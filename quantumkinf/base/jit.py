@@ -1,43 +1,249 @@
-"""Scalar code over the rows of a stack: as it is for a few rows, and compiled for many."""
+"""Compiling with numba, through one cache on disk that cannot go stale.
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cache
-from typing import Any
+Mark every function that compiled code calls with `jitable`, and wrap the entry point with
+`compiled`. Neither imports numba, which is loaded at the first compiled call.
+
+numba's own cache judges a function by its file alone, and would go on serving it after an edit to
+anything that it calls. Here the key covers the function's module, the modules of the functions in
+its closure, and all that these import from this project. A closure over a user's own function is
+compiled once in each process and never cached, since any global that it reads may have changed.
+"""
+
+import hashlib
+import logging
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from pathlib import Path
+from types import FunctionType
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
 
-from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.sources import source_file, source_hash
+from quantumkinf.base.writing import write_file
 
-#: Fewer entries than this are done sooner than numba loads.
+Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+#: Division by zero gives inf or nan, as in NumPy, so compiled code needs no checks for it.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+#: About the time that it takes to import numba and load a function from the cache.
+_LOAD_SECONDS = 0.5
+#: `run_rows` handles fewer entries than this in less time than numba takes to load.
 _COMPILE_FROM = 1000
 
-Function = Callable[..., Any]
+_unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_listeners: list[Callable[[], object]] = []
 
 
-def run_rows(kernel: Function, helpers: Sequence[Any], answers: Array, *arguments: Array) -> None:
+def jitable(function: Function, **options: Any) -> Function:
+    """Let compiled code call `function`, which stays plain Python for every other caller.
+
+    `options` go to numba.
+    """
+    _unregistered.append((function, options))
+    if "numba" in sys.modules:
+        _register_with_numba()
+    return function
+
+
+def compiled(
+    function: Callable[Arguments, Result], name: str | None = None, **options: Any
+) -> "Compiled[Arguments, Result]":
+    """`function`, compiled at its first call or loaded from the cache.
+
+    `name` labels its files in the cache, and `options` go to numba. Each call returns a new object
+    that has to be loaded again, so keep the result, as with `functools.cache`.
+    """
+    return Compiled(function, name or function.__name__, options)
+
+
+@contextmanager
+def on_compile(callback: Callable[[], object]) -> Iterator[None]:
+    """Call `callback` whenever a function that is not in the cache starts to be compiled."""
+    _listeners.append(callback)
+    try:
+        yield
+    finally:
+        _listeners.remove(callback)
+
+
+class Compiled(Generic[Arguments, Result]):
+    """A function that runs compiled when called. `py_func` is the same source as plain Python."""
+
+    def __init__(
+        self, function: Callable[Arguments, Result], name: str, options: dict[str, Any]
+    ) -> None:
+        self.py_func = function
+        self._name = name
+        self._options = options
+        self._python_seconds = 0.0
+
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return self.dispatcher(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.py_func, self._name, self._options)
+
+    def for_work(self, seconds: float, compile_seconds: float) -> Callable[Arguments, Result]:
+        """The plain function until there has been enough work, and then the compiled one.
+
+        `seconds` estimates what the coming call would take in plain Python, and `compile_seconds`
+        what compiling takes. The switch comes when the estimates add up to the cost of switching,
+        which is far less if the cache holds the function. That at most doubles the time of the
+        better choice in hindsight. Compiling is announced to the callbacks of `on_compile` or, if
+        there are none, to the logger "quantumkinf".
+        """
+        self._python_seconds += seconds
+        if self._python_seconds < _LOAD_SECONDS and "dispatcher" not in vars(self):
+            return self.py_func
+        if self.dispatcher.overloads or self.dispatcher._cache.was_filled:
+            return self.dispatcher
+        if self._python_seconds < compile_seconds:
+            return self.py_func
+        if not _listeners:
+            logging.getLogger("quantumkinf").warning(
+                "quantumkinf is compiling %s, which takes about %.0f s. Later runs will reuse it.",
+                self._name,
+                compile_seconds,
+            )
+        return self.dispatcher
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        """numba's own object for the function. Calling it directly saves 0.2 µs a call."""
+        import llvmlite
+        import numba
+
+        _register_with_numba()
+        source = cast(FunctionType, self.py_func)
+        modules: set[str] = set()
+        versions = sys.version, np.__version__, numba.__version__, llvmlite.__version__
+        variant = _short_hash((_describe(source, modules), self._options, versions))
+        is_ours = all(map(source_file, modules))
+        sources = source_hash([__name__, *modules]) if is_ours else None
+        # numba names machine code after the function, and closures would share one name.
+        named = FunctionType(
+            source.__code__, source.__globals__, self._name, source.__defaults__, source.__closure__
+        )
+        named.__qualname__ = f"{self._name}_{variant}"
+        dispatcher = numba.njit(**{"nogil": True} | _OPTIONS | self._options)(named)
+        dispatcher._cache = _DiskCache(named, sources)
+        return dispatcher
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets other compiled code call this function."""
+        return self.dispatcher._numba_type_
+
+
+def run_rows(
+    kernel: Callable[..., None], helpers: Sequence[Any], answers: np.ndarray, *arguments: np.ndarray
+) -> None:
     """Call `kernel(answers, *arguments)`, which fills in `answers` and may call `helpers`."""
     if arguments[0].size < _COMPILE_FROM:
         kernel(answers, *[array.tolist() for array in arguments])
     else:
-        _compiled(kernel, *helpers)(answers, *(np.array(array, order="C") for array in arguments))
+        _row_kernel(kernel, *helpers)(answers, *(np.array(array, order="C") for array in arguments))
 
 
 @cache
-def _register(function: Function) -> None:
-    """Let compiled code call `function`."""
+def _row_kernel(kernel: Callable[..., None], *helpers: Any) -> Callable[..., None]:
+    for helper in helpers:
+        jitable(helper)
+    return compiled(kernel)
+
+
+def _register_with_numba() -> None:
+    while _unregistered:
+        function, options = _unregistered.pop()
+        _register(function, **options)
+
+
+@cache
+def _register(function: Callable[..., Any], **options: Any) -> None:
     from numba.extending import register_jitable
 
-    register_jitable(function)
+    register_jitable(**_OPTIONS | options)(function)
 
 
-@cache
-def _compiled(kernel: Function, *helpers: Function) -> Function:
-    from numba import njit
+def _describe(value: Any, modules: set[str]) -> object:
+    """What tells one closure from another. Adds the modules that define its parts to `modules`."""
+    value = getattr(value, "py_func", value)
+    if isinstance(value, FunctionType):
+        modules.add(value.__globals__.get("__name__", "__main__"))
+        captured = [cell.cell_contents for cell in value.__closure__ or ()]
+        parts = [part for part in (*captured, value.__defaults__) if part is not value]
+        place = value.__module__, value.__qualname__, value.__code__.co_firstlineno
+        return place, [_describe(part, modules) for part in parts]
+    if isinstance(value, tuple):
+        return getattr(value, "_fields", ()), [_describe(part, modules) for part in value]
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    if not isinstance(value, int | float | complex | str | np.generic | None):
+        # A class counts by its module. Any other object is unknown, which turns the cache off.
+        modules.add(value.__module__ if isinstance(value, type) else "")
+    return value
 
-    for helper in helpers:
-        _register(helper)
-    compiled = njit(kernel)
-    with suppress(RuntimeError):  # no folder for the cache can be written
-        compiled.enable_caching()
-    return compiled
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+class _DiskCache:
+    """The machine code of one function, with the interface of `numba.core.caching.Cache`.
+
+    Each signature has one file, which starts with a checksum, so a damaged file is never run and
+    processes that compile at the same time share no index. numba chooses the folder.
+    """
+
+    def __init__(self, function: FunctionType, sources: str | None) -> None:
+        from numba.core.caching import CompileResultCacheImpl
+
+        self.cache_path: Path | None = None
+        self._name = function.__qualname__
+        self._prefix = f"{self._name}-{_short_hash(sources)}"
+        if sources:
+            with suppress(RuntimeError):  # Neither the installation nor the home can be written.
+                self._format = CompileResultCacheImpl(function)
+                self.cache_path = Path(self._format.locator.get_cache_path())
+        self.was_filled = any(path.name.startswith(self._prefix) for path in self._files())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        if self.cache_path:
+            with suppress(OSError):
+                content = self._file(signature, context.codegen()).read_bytes()
+                checksum, payload = content[:32], content[32:]
+                if hashlib.sha256(payload).digest() == checksum:
+                    saved_signature, code = pickle.loads(payload)
+                    if saved_signature == signature:
+                        return self._format.rebuild(context, code)
+        for listener in _listeners:
+            listener()
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        from numba.core.serialize import dumps
+
+        if self.cache_path and self._format.check_cachable(result):
+            payload = dumps((signature, self._format.reduce(result)))
+            with suppress(OSError, InputError):  # On a full disk, the next process compiles again.
+                checksum = hashlib.sha256(payload).digest()
+                write_file(self._file(signature, result.codegen), checksum + payload)
+                for path in self._files():
+                    if not path.name.startswith(self._prefix):
+                        path.unlink()
+
+    def _files(self) -> list[Path]:
+        """The function's files, including those compiled from earlier sources."""
+        return list(self.cache_path.glob(f"{self._name}-*.nbc")) if self.cache_path else []
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        target = _short_hash((str(signature), codegen.magic_tuple()))
+        return cast(Path, self.cache_path) / f"{self._prefix}-{target}.nbc"

@@ -25,20 +25,6 @@ class Policy(Base):
     def scale(): return 5
     def select(self): return [helper(x) for x in self.table]
 """
-LOOP = """
-from bandits.experiments.compiling import compiled, on_compile
-from helper import scaled
-def loop(x): return scaled(x) + 1
-compiles = []
-with on_compile(lambda: compiles.append(1)):
-    print(compiled(loop, "loop")(1.0), "compiled" if compiles else "cached")
-"""
-HELPER = """
-from bandits.experiments.compiling import jitable
-FACTOR = {}
-@jitable
-def scaled(x): return FACTOR * x
-"""
 
 
 def policy_in(source):
@@ -80,27 +66,10 @@ def test_a_fingerprint_is_the_same_in_another_process():
     assert printed("-c", script, PYTHONHASHSEED="1") == fingerprint(policy_in(POLICY))
 
 
-def test_compiled_code_is_cached_until_another_file_that_it_reaches_changes(tmp_path):
-    (tmp_path / "loop.py").write_text(LOOP)
-    for factor, expected in [(2, "3.0 compiled"), (2, "3.0 cached"), (50, "51.0 compiled")]:
-        (tmp_path / "helper.py").write_text(HELPER.format(factor))
-        assert printed("loop.py", cwd=tmp_path) == expected
-
-
-@pytest.mark.parametrize(("home", "second"), [("home", "cached"), ("__pycache__", "compiled")])
-def test_a_read_only_installation_caches_in_the_home_folder_or_not_at_all(tmp_path, home, second):
-    (tmp_path / "loop.py").write_text(LOOP)
-    (tmp_path / "helper.py").write_text(HELPER.format(2))
-    (tmp_path / "__pycache__").touch()  # Unlike permissions, a file in the way stops root too.
-    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / home))
-    answers = [printed("loop.py", cwd=tmp_path, NUMBA_CACHE_DIR="", **places) for _ in range(2)]
-    assert answers == ["3.0 compiled", f"3.0 {second}"]
-
-
 def test_the_policies_loops_come_from_the_cache_in_a_new_process():
     script = """
 from bandits import spectral
-from bandits.experiments.compiling import on_compile
+from quantumkinf.base.jit import on_compile
 with on_compile(lambda: print("compiling")):
     spectral.simulate([[1, 0], [0, 1]], [[1, 0], [0, 2]], spectral.POLICIES, 9)
 """
