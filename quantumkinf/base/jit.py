@@ -132,7 +132,8 @@ class Compiled(Generic[Arguments, Result]):
             source.__code__, source.__globals__, self._name, source.__defaults__, source.__closure__
         )
         named.__qualname__ = f"{self._name}_{variant}"
-        dispatcher = numba.njit(**{"nogil": True} | _OPTIONS | self._options)(named)
+        options: dict[str, Any] = {"nogil": True} | _OPTIONS | self._options
+        dispatcher: Any = numba.njit(**options)(named)
         dispatcher._cache = _DiskCache(named, sources)
         return dispatcher
 
