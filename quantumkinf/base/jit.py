@@ -7,13 +7,16 @@ numba's own cache judges a function by its file alone, and would go on serving i
 anything that it calls. Here the key covers the function's module, the modules of the functions in
 its closure, and all that these import from this project. A closure over a user's own function is
 compiled once in each process and never cached, since any global that it reads may have changed.
+Stored runs are kept under the same `source_hash`.
 """
 
 import hashlib
 import logging
 import pickle
+import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -23,7 +26,6 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import numpy as np
 
 from quantumkinf.base.errors import InputError
-from quantumkinf.base.sources import source_file, source_hash
 from quantumkinf.base.writing import write_file
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,6 +38,12 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _LOAD_SECONDS = 0.5
 #: `run_rows` handles fewer entries than this in less time than numba takes to load.
 _COMPILE_FROM = 1000
+
+_PACKAGES = ("quantumkinf", "bandits")
+_ROOT = Path(__file__).parents[2]
+_IMPORTED_AT = time.time()
+#: An absolute import, which is the only kind in this project. Parsing takes 30 times as long.
+_IMPORT = re.compile(r"^[ \t]*(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
 _unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _listeners: list[Callable[[], object]] = []
@@ -248,3 +256,54 @@ class _DiskCache:
     def _file(self, signature: Any, codegen: Any) -> Path:
         target = _short_hash((str(signature), codegen.magic_tuple()))
         return cast(Path, self.cache_path) / f"{self._prefix}-{target}.nbc"
+
+
+def source_file(module: str) -> Path | None:
+    """The file of the module with this dotted name, or None if it is not one of this project's."""
+    if module.partition(".")[0] not in _PACKAGES:
+        return None
+    stem = _ROOT.joinpath(*module.split("."))
+    candidates = stem / "__init__.py", stem.with_suffix(".py")
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def source_files(modules: Iterable[str]) -> list[Path]:
+    """The files of `modules` and of all that they import from this project, however indirectly."""
+    waiting = [path for path in map(source_file, modules) if path]
+    found = set()
+    while waiting:
+        path = waiting.pop()
+        if path not in found:
+            found.add(path)
+            waiting += _imported_files(path)
+    return sorted(found)
+
+
+def source_hash(modules: Iterable[str]) -> str | None:
+    """A hash of `source_files(modules)`.
+
+    It is None if one of them was edited while this process ran, since the code in memory may then
+    be either version.
+    """
+    digest = hashlib.sha256()
+    for path in source_files(modules):
+        text = _text(path)
+        if text is None:
+            return None
+        digest.update(text.encode() + b"\0")
+    return digest.hexdigest()
+
+
+@cache
+def _text(path: Path) -> str | None:
+    text = path.read_text(encoding="utf-8")
+    return None if _IMPORTED_AT < path.stat().st_mtime <= time.time() else text
+
+
+@cache
+def _imported_files(path: Path) -> list[Path]:
+    modules = []
+    for module, names in _IMPORT.findall(_text(path) or ""):
+        if module.startswith(_PACKAGES):
+            modules += [module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))]
+    return [path for path in map(source_file, modules) if path]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from quantumkinf.base import sources
+from quantumkinf.base import jit
 from quantumkinf.base.jit import compiled, jitable, on_compile
 
 ROOT = Path(__file__).parents[2]
@@ -121,5 +121,5 @@ def test_the_search_for_imports_finds_all_that_a_parser_does():
                 modules += [node.module, *(f"{node.module}.{name.name}" for name in node.names)]
             elif isinstance(node, ast.Import):
                 modules += [name.name for name in node.names]
-        parsed = set(map(sources.source_file, modules)) - {None}
-        assert parsed <= set(sources._imported_files(path)), path
+        parsed = set(map(jit.source_file, modules)) - {None}
+        assert parsed <= set(jit._imported_files(path)), path
