@@ -1,4 +1,8 @@
-"""Proved enclosures, in exact and ball arithmetic. docs/certificates.md has the proofs."""
+"""Divergences and regret constants with proved digits, from exact and ball arithmetic.
+
+Each function takes the arguments of its namesake in `quantumkinf`, and returns an `Enclosure`: an
+interval that is proved to contain the value. docs/certificates.md has the proofs.
+"""
 
 from quantumkinf.certify.confusing_sets import d_inf, k_inf
 from quantumkinf.certify.constants import CertifiedArm, CertifiedConstants, regret_constants

@@ -1,10 +1,13 @@
 """Hermitian linear algebra in ball arithmetic.
 
-A ball matrix stands for one exact matrix that it is proved to contain. Comparing two balls gives
-True only if the comparison holds at every pair of their points.
+A ball is a midpoint with a radius. A matrix of balls stands for one exact matrix, which it is
+proved to contain. Comparing two balls gives True only if the comparison holds at every pair of
+their points.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import RLock
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +17,12 @@ from quantumkinf.base.linear_algebra import Array
 
 #: The working precision. It affects how narrow an enclosure is, never whether it holds.
 BITS = 256
-_MAX_POLISHES = 8
+#: Each Newton–Schulz step doubles the correct bits, so eight take 53 bits past any precision used.
+_MAX_ORTHOGONALISING_STEPS = 8
+#: A matrix counts as unitary once its defect is within this many bits of the working precision.
+_ROUND_OFF_BITS = 16
+#: FLINT has one precision for the whole process, so only one thread at a time may change it.
+_PRECISION_LOCK = RLock()
 
 
 class Spectrum(NamedTuple):
@@ -25,6 +33,13 @@ class Spectrum(NamedTuple):
 
     values: list[arb]
     basis: acb_mat  #: contains an exactly unitary Q
+
+
+@contextmanager
+def working_precision(bits: int = BITS) -> Iterator[None]:
+    """Set FLINT's precision and restore it afterwards. Other threads wait their turn."""
+    with _PRECISION_LOCK, ctx.workprec(bits):
+        yield
 
 
 def adjoint(matrix: acb_mat) -> acb_mat:
@@ -57,7 +72,7 @@ def norm_bound(matrix: acb_mat) -> arb:
 
 
 def rounded(matrix: acb_mat) -> Array:
-    """The midpoints as floats, for guesses."""
+    """The midpoints as floats, for computing approximations."""
     return np.array(matrix.tolist(), dtype=complex)
 
 
@@ -65,8 +80,8 @@ def unitary_near(guess: acb_mat) -> acb_mat:
     """Balls that contain an exactly unitary matrix. They are narrow if `guess` is nearly one."""
     size = guess.nrows()
     defect = adjoint(guess) * guess - 1
-    for _ in range(_MAX_POLISHES):
-        if not size * arb(2) ** (16 - ctx.prec) < norm_bound(defect) < 1:
+    for _ in range(_MAX_ORTHOGONALISING_STEPS):
+        if not size * arb(2) ** (_ROUND_OFF_BITS - ctx.prec) < norm_bound(defect) < 1:
             break
         guess = (guess - guess * defect / 2).mid()  # Newton-Schulz, which squares the defect
         defect = adjoint(guess) * guess - 1
@@ -105,17 +120,17 @@ def entropy(law: Sequence[arb]) -> arb:
 
 
 def _rough_eigenvectors(matrix: acb_mat) -> acb_mat:
-    """Unit eigenvectors, by ascending eigenvalue. Nothing about them is trusted.
+    """Approximate unit eigenvectors, by ascending eigenvalue. No proof relies on their accuracy.
 
     FLINT's QR algorithm is for general matrices, so its vectors are orthogonal only where the
-    eigenvalues differ. A generic nudge makes them all differ, at a quarter of the precision.
+    eigenvalues differ. A random perturbation of the last quarter of the bits makes them all differ.
     """
     size = matrix.nrows()
     noise = np.random.default_rng(0).standard_normal((size, size))
-    nudge = acb_mat((noise + noise.T).tolist()) * arb(2) ** (-3 * ctx.prec // 4)
+    perturbation = acb_mat((noise + noise.T).tolist()) * arb(2) ** (-3 * ctx.prec // 4)
     scale = norm_bound(matrix)
-    nudged = nudge + matrix / scale if scale > 0 else nudge
-    values, vectors = nudged.mid().eig(right=True, algorithm="approx")
+    perturbed = perturbation + matrix / scale if scale > 0 else perturbation
+    values, vectors = perturbed.mid().eig(right=True, algorithm="approx")
     columns = vectors.transpose().tolist()
     order = sorted(range(size), key=lambda i: values[i].real.mid())
     lengths = [norm_bound(acb_mat([column])) for column in columns]

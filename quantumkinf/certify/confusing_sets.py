@@ -1,78 +1,96 @@
-"""Enclosures of K_inf and D_inf, the distances from ρ to the half-space Tr σF ≥ μ."""
+"""Enclosures of K_inf and D_inf, the least divergences from ρ to the half-space Tr σF ≥ μ."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
 from quantumkinf.base.conversion import as_numbers, as_reals, common_shape
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import as_observables, mean_resolution
 from quantumkinf.base.states import States, as_states
+from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.certify import balls, inputs, tangent
-from quantumkinf.certify.balls import BITS, dot
-from quantumkinf.certify.enclosure import INFINITE, ZERO, Enclosure, Interval, edge_note
+from quantumkinf.certify.classical import k_inf_above, k_inf_below
+from quantumkinf.certify.enclosure import INFINITE, ZERO, Enclosure, Interval, jump_note
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.certify.tangent import mean_log_above
 from quantumkinf.confusing_sets.k_inf import k_inf as floating_point_k_inf
 
-# Bounds on classical K_inf, the maximum of g(λ) = Σ p ln(1 − λa) over 0 ≤ λ ≤ 1/max a.
-#
-# `law` holds balls around the probabilities p, and `excesses` balls around a = f − μ. The maximum
-# falls as any excess grows, so each bound is taken at one end of those balls.
+_JUMP = "threshold is within round-off of the top eigenvalue of effect"
 
 
-#: λ stops this many bits short of the end of its range, where a logarithm would diverge.
-_MARGIN = 100
-#: g is of order t², so a bracket on t of this much times t² gives g more digits than a float has.
-_ENOUGH = 2.0**-70
+def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
+    """Prove the digits of K_inf, the least measured relative entropy from ρ to a half-space.
 
+        K_inf = min of D_M(ρ‖σ) over the states σ with Tr σF ≥ μ
 
-def k_inf_below(law: Sequence[arb], excesses: Sequence[arb]) -> arb:
-    """g at one λ."""
-    if not all(a.is_finite() for a in excesses):
-        return arb(0)
-    points = [a.upper() for a in excesses]
-    return _tangent(law, points)[0] if max(points) > 0 else arb(0)
+    Parameters
+    ----------
+    rho : StateLike
+        A state `(d, d)`, a ket `(d,)` or a stack `(..., d, d)`. Floats, integers, fractions,
+        decimals and the numbers of mpmath and SymPy are read exactly.
+    effect : EffectLike
+        The reward observable F, `(d, d)` or a stack of them.
+    threshold : RealLike
+        The mean μ, in the units of F, or an array of them.
 
+    Returns
+    -------
+    Enclosure
+        The proved `lower` and `upper` ends in nats, and the proved `digits`. Stacks broadcast.
 
-def k_inf_above(law: Sequence[arb], excesses: Sequence[arb]) -> arb:
-    """The highest point, within the range of λ, of a tangent to the concave g."""
-    points = [a.lower() for a in excesses]
-    if not (all(a.is_finite() for a in points) and max(points) > 0):
-        return arb.pos_inf()
-    value, slope, share = _tangent(law, points)
-    return value + (-slope * share).max(slope * (1 - share))
+    Raises
+    ------
+    InputError
+        If an argument is refused by the uncertified function of the same name.
+    LimitError
+        If d exceeds `MAX_DIMENSION`, or the number of problems times d² exceeds `MAX_ENTRIES`.
 
-
-def _tangent(law: Sequence[arb], points: Sequence[arb]) -> tuple[arb, arb, arb]:
-    """g, its slope in t = λ · max a, and t, close to the maximum."""
-    top = max(points)
-    scaled = [a / top for a in points]
-
-    def slope(share: arb) -> arb:
-        return dot(law, [a / (share * a - 1) for a in scaled])
-
-    low, high = arb(0), 1 - arb(2) ** -_MARGIN
-    for _ in range(BITS):
-        middle = ((low + high) / 2).mid()
-        low, high = (middle, high) if slope(middle) > 0 else (low, middle)
-        if high - low < _ENOUGH * low * low:
-            break
-    return dot(law, [(-low * a).log1p() for a in scaled]), slope(low), low
-
-
-_EDGE = "threshold is within round-off of the top eigenvalue of effect"
-
-
-def k_inf(rho: Any, effect: Any, threshold: Any) -> Enclosure:
-    """Proved bounds on K_inf(ρ, F, μ), in nats. Stacks and arrays of thresholds broadcast."""
+    Examples
+    --------
+    >>> from quantumkinf import certify
+    >>> rho, effect = [[0.5, 0.45], [0.45, 0.5]], [[1, 0], [0, 0]]
+    >>> certify.k_inf(rho, effect, 0.95).digits  # ln(100/19) / 2
+    '0.830365603410825'
+    """
     return _enclose(k_inf_bounds, rho, effect, threshold)
 
 
-def d_inf(rho: Any, effect: Any, threshold: Any) -> Enclosure:
-    """Proved bounds on the least D(ρ‖σ) over states with Tr σF ≥ μ. Broadcasts like `k_inf`."""
+def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
+    """Prove the digits of D_inf, the least relative entropy from ρ to a half-space.
+
+        D_inf = min of D(ρ‖σ) over the states σ with Tr σF ≥ μ
+
+    Parameters
+    ----------
+    rho : StateLike
+        A state `(d, d)`, a ket `(d,)` or a stack `(..., d, d)`. Floats, integers, fractions,
+        decimals and the numbers of mpmath and SymPy are read exactly.
+    effect : EffectLike
+        The reward observable F, `(d, d)` or a stack of them.
+    threshold : RealLike
+        The mean μ, in the units of F, or an array of them.
+
+    Returns
+    -------
+    Enclosure
+        The proved `lower` and `upper` ends in nats, and the proved `digits`. Stacks broadcast.
+
+    Raises
+    ------
+    InputError
+        If an argument is refused by the uncertified function of the same name.
+    LimitError
+        If d exceeds `MAX_DIMENSION`, or the number of problems times d² exceeds `MAX_ENTRIES`.
+
+    Examples
+    --------
+    >>> from quantumkinf import certify
+    >>> rho, effect = [[0.5, 0.45], [0.45, 0.5]], [[1, 0], [0, 0]]
+    >>> certify.d_inf(rho, effect, [0.4, 0.95, 1]).digits.tolist()
+    ['0', '1.11733005476...', 'inf']
+    """
     return _enclose(d_inf_bounds, rho, effect, threshold)
 
 
@@ -81,8 +99,8 @@ def excess_over(effect: Hermitian, threshold: fmpq) -> Hermitian:
     return (effect - Hermitian.identity(effect.size) * threshold).aligned_with(effect)
 
 
-def usual_regime(states: States, effect: Any, threshold: Any) -> list[Array]:
-    """By the rounding rule: K_inf, and whether the threshold is at the top of the spectrum."""
+def uncertified_regime(states: States, effect: EffectLike, threshold: RealLike) -> list[Array]:
+    """K_inf in float64, and whether the threshold is within round-off of F's top eigenvalue."""
     observable = as_observables(effect, "effect", states.dimension)
     room = observable.eigenvalues[..., -1] - as_reals(threshold, "threshold")[0]
     at_top = abs(room) <= mean_resolution(states.tolerance, observable)
@@ -93,17 +111,17 @@ def usual_regime(states: States, effect: Any, threshold: Any) -> list[Array]:
 
 def k_inf_bounds(rho: Hermitian, excess: Hermitian) -> Interval:
     """K_inf falls as A grows, so it lies between its values at the two ends of the spectrum."""
-    if plain := _plain_value(rho, excess):
-        return plain
+    if decided := _zero_or_infinite(rho, excess):
+        return decided
     values, basis = excess.spectrum
     law = balls.diagonal(balls.in_basis(rho.balls(), basis))
     return Interval.between(k_inf_below(law, values), k_inf_above(law, values))
 
 
 def d_inf_bounds(rho: Hermitian, excess: Hermitian) -> Interval:
-    """Above, the best σ with a given eigenbasis. Below, K_inf and a tangent plane at the hint."""
-    if plain := _plain_value(rho, excess):
-        return plain
+    """From above, the best σ with a given eigenbasis. From below, K_inf and a tangent plane."""
+    if decided := _zero_or_infinite(rho, excess):
+        return decided
     values, frame = excess.spectrum
     entropy = balls.entropy(rho.spectrum.values)
 
@@ -131,23 +149,26 @@ def d_inf_bounds(rho: Hermitian, excess: Hermitian) -> Interval:
     return coarse & Interval.between(below, above) & Interval.between(below, mixed)
 
 
-def _plain_value(rho: Hermitian, excess: Hermitian) -> Interval | None:
-    """Both distances, decided exactly, unless mean < threshold < top eigenvalue."""
+def _zero_or_infinite(rho: Hermitian, excess: Hermitian) -> Interval | None:
+    """K_inf and D_inf where both are 0 or both infinite; None if mean < threshold < top."""
     if rho.mean(excess) >= 0:
         return ZERO
     return None if any(a > 0 for a in excess.spectrum.values) else INFINITE
 
 
-@ctx.workprec(balls.BITS)
+@balls.working_precision()
 def _enclose(
-    bounds: Callable[[Hermitian, Hermitian], Interval], rho: Any, effect: Any, threshold: Any
+    bounds: Callable[[Hermitian, Hermitian], Interval],
+    rho: StateLike,
+    effect: EffectLike,
+    threshold: RealLike,
 ) -> Enclosure:
     rho_shape, dimension = inputs.size_of(rho, "rho")
     effect_shape = as_numbers(effect, "effect")[0].shape[:-2]
     threshold_shape = as_reals(threshold, "threshold")[0].shape
     shape = common_shape((), rho=rho_shape, effect=effect_shape, threshold=threshold_shape)
     inputs.check_work(shape, dimension, "problems")
-    usual, at_top = usual_regime(as_states(rho, "rho"), effect, threshold)
+    uncertified, at_top = uncertified_regime(as_states(rho, "rho"), effect, threshold)
     states = inputs.Stack(rho, "rho", inputs.exact_state)
     effects = inputs.Stack(effect, "effect", inputs.exact_observable)
     thresholds = inputs.Stack(threshold, "threshold", inputs.exact_real, item_axes=0)
@@ -156,8 +177,8 @@ def _enclose(
         (state, state_notes), (observable, effect_notes) = states[index], effects[index]
         level, threshold_notes = thresholds[index]
         exact = bounds(state, excess_over(observable, level))
-        interval = exact.across_edge(usual[index], at_top[index])
-        edge = () if interval == exact else (edge_note(index, _EDGE, exact),)
-        return interval, state_notes + effect_notes + threshold_notes + edge
+        interval = exact.across_jump(uncertified[index], at_top[index])
+        jump = () if interval == exact else (jump_note(index, _JUMP, exact),)
+        return interval, state_notes + effect_notes + threshold_notes + jump
 
     return Enclosure.of_each(shape, prove)

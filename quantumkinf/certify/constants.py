@@ -6,13 +6,18 @@ from operator import length_hint
 from typing import Any
 
 import numpy as np
-from flint import ctx
 
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.observables import spectral_laws
 from quantumkinf.base.states import as_arms
-from quantumkinf.certify.balls import BITS
-from quantumkinf.certify.confusing_sets import d_inf_bounds, excess_over, k_inf_bounds, usual_regime
+from quantumkinf.base.types import ArmsLike, EffectLike
+from quantumkinf.certify.balls import working_precision
+from quantumkinf.certify.confusing_sets import (
+    d_inf_bounds,
+    excess_over,
+    k_inf_bounds,
+    uncertified_regime,
+)
 from quantumkinf.certify.enclosure import UNKNOWN, ZERO, Annotated, Enclosure, Interval
 from quantumkinf.certify.inputs import check_work, exact_observable, exact_state, size_of, unrounded
 
@@ -29,7 +34,25 @@ _NEAR_TOP = (
 
 @dataclass(frozen=True)
 class CertifiedArm:
-    """One arm, against the best mean."""
+    """The proved figures of one arm.
+
+    Attributes
+    ----------
+    name : str
+        The arm's name, or its place in the list.
+    mean, gap : Enclosure
+        Tr ρF, and the best mean less that, in the units of F.
+    k_inf, d_inf : Enclosure
+        The divergences in nats, with the best mean as the threshold.
+
+    Examples
+    --------
+    >>> from quantumkinf import certify
+    >>> arms = {"coherent": [[0.5, 0.45], [0.45, 0.5]], "best": [[0.95, 0], [0, 0.05]]}
+    >>> proved = certify.regret_constants(arms, [[1, 0], [0, 0]])
+    >>> proved.arms[0].name, proved.arms[0].k_inf.digits
+    ('coherent', '0.83036560341082...')
+    """
 
     name: str
     mean: Enclosure
@@ -40,7 +63,27 @@ class CertifiedArm:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CertifiedConstants(Annotated):
-    """Proved bounds on both regret constants, with a row for each arm."""
+    """Proved bounds on both regret constants, with a row for each arm.
+
+    Attributes
+    ----------
+    single_copy, memory_floor : Enclosure
+        Σ gap/K_inf and Σ gap/D_inf, in the units of F per nat.
+    best_mean : Enclosure
+        The greatest Tr ρF.
+    arms : tuple of CertifiedArm
+        The arms, in the order given.
+    notes : tuple of str
+        How the matrices were read, if not exactly as given, and why an enclosure was widened.
+
+    Examples
+    --------
+    >>> from quantumkinf import certify
+    >>> arms = {"coherent": [[0.5, 0.45], [0.45, 0.5]], "best": [[0.95, 0], [0, 0.05]]}
+    >>> proved = certify.regret_constants(arms, [[1, 0], [0, 0]])
+    >>> proved.memory_floor.digits
+    '0.40274581184...'
+    """
 
     single_copy: Enclosure
     memory_floor: Enclosure
@@ -60,17 +103,45 @@ class CertifiedConstants(Annotated):
         }
 
 
-@ctx.workprec(BITS)
-def regret_constants(arms: Any, effect: Any) -> CertifiedConstants:
-    """Proved bounds on Σ gap/K_inf and Σ gap/D_inf, over the arms whose mean is not the best.
+@working_precision()
+def regret_constants(arms: ArmsLike, effect: EffectLike) -> CertifiedConstants:
+    """Prove the digits of the regret constants Σ gap/K_inf and Σ gap/D_inf.
 
-    `arms` is a sequence of states, or a mapping from names to states. The means are exact, so
-    the best arm and ties are decided, not estimated.
+    The sums run over the arms whose mean is not the best. Means are exact rationals, so the best
+    arm and ties are decided exactly. An arm within round-off of a tie leaves the constants without
+    an upper bound, and a note says so.
+
+    Parameters
+    ----------
+    arms : ArmsLike
+        A sequence of states `(d, d)` or kets, or a mapping from names to states.
+    effect : EffectLike
+        The reward observable F, `(d, d)`.
+
+    Returns
+    -------
+    CertifiedConstants
+        Enclosures of `single_copy`, `memory_floor` and `best_mean`, and of each arm's figures.
+
+    Raises
+    ------
+    InputError
+        If an argument is refused by the uncertified function of the same name.
+    LimitError
+        If d exceeds `MAX_DIMENSION`, or the number of arms times d² exceeds `MAX_ENTRIES`.
+
+    Examples
+    --------
+    >>> from quantumkinf import certify
+    >>> arms = {"coherent": [[0.5, 0.45], [0.45, 0.5]], "best": [[0.95, 0], [0, 0.05]]}
+    >>> proved = certify.regret_constants(arms, [[1, 0], [0, 0]])
+    >>> proved.single_copy.digits
+    '0.54192996211...'
     """
     given = _by_label(arms)
     checked = as_arms(given)
     bandit = spectral_laws(checked, effect)
-    usual, at_top = usual_regime(checked, effect, bandit.best_mean)
+    uncertified, at_top = uncertified_regime(checked, effect, bandit.best_mean)
 
     observable, effect_notes = exact_observable(unrounded(effect, "effect"), "effect")
     names = (f"arms[{label!r}]" for label in given)
@@ -83,7 +154,9 @@ def regret_constants(arms: Any, effect: Any) -> CertifiedConstants:
         notes += state_notes
         gap = -state.mean(excess)
         exact = [k_inf_bounds(state, excess), d_inf_bounds(state, excess)]
-        k_inf, d_inf = (interval.across_edge(usual[index], at_top[index]) for interval in exact)
+        k_inf, d_inf = (
+            interval.across_jump(uncertified[index], at_top[index]) for interval in exact
+        )
         if gap and not bandit.gaps[index]:
             notes.append(_NEAR_TIE.format(label=label, gap=float(gap)))
             single_copy, memory_floor = single_copy + UNKNOWN, memory_floor + UNKNOWN

@@ -1,48 +1,107 @@
 """Enclosures of the Umegaki and the measured relative entropy."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 
 from quantumkinf.base.conversion import common_shape
+from quantumkinf.base.types import StateLike
 from quantumkinf.certify import balls, tangent
-from quantumkinf.certify.enclosure import INFINITE, ZERO, Enclosure, Interval, edge_note
+from quantumkinf.certify.enclosure import INFINITE, ZERO, Enclosure, Interval, jump_note
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.certify.inputs import Index, Notes, Stack, check_work, exact_state, size_of
 from quantumkinf.certify.tangent import mean_log_above
 from quantumkinf.divergences import umegaki
 
-_EDGE = "rho is within round-off of the edge of the support of sigma"
+_JUMP = "rho is within round-off of the edge of the support of sigma"
 
 Bounds = Callable[[Hermitian, balls.Spectrum], Interval]
 
 
-def relative_entropy(rho: Any, sigma: Any) -> Enclosure:
-    """Proved bounds on D(ρ‖σ) = Tr ρ (ln ρ − ln σ), in nats. Stacks `(..., d, d)` broadcast."""
+def relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
+    """Prove the digits of the Umegaki relative entropy.
+
+        D(ρ‖σ) = Tr ρ (ln ρ − ln σ)
+
+    Parameters
+    ----------
+    rho : StateLike
+        A state `(d, d)`, a ket `(d,)` or a stack `(..., d, d)`. Floats, integers, fractions,
+        decimals and the numbers of mpmath and SymPy are read exactly.
+    sigma : StateLike
+        The second state, or a stack of them, of the same dimension.
+
+    Returns
+    -------
+    Enclosure
+        The proved `lower` and `upper` ends in nats, and the proved `digits`. Stacks broadcast.
+
+    Raises
+    ------
+    InputError
+        If an argument is refused by the uncertified function of the same name.
+    LimitError
+        If d exceeds `MAX_DIMENSION`, or the number of problems times d² exceeds `MAX_ENTRIES`.
+
+    Examples
+    --------
+    >>> from quantumkinf import certify
+    >>> certify.relative_entropy([1, 0], [[0.25, 0], [0, 0.75]]).digits  # ln 4
+    '1.38629436111989'
+    """
     return _enclose(_umegaki, rho, sigma)
 
 
-def measured_relative_entropy(rho: Any, sigma: Any) -> Enclosure:
-    """Proved bounds on D_M(ρ‖σ), in nats. Stacks `(..., d, d)` broadcast."""
+def measured_relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
+    """Prove the digits of the measured relative entropy.
+
+        D_M(ρ‖σ) = sup over POVMs M of KL(M(ρ)‖M(σ))
+
+    Parameters
+    ----------
+    rho : StateLike
+        A state `(d, d)`, a ket `(d,)` or a stack `(..., d, d)`. Floats, integers, fractions,
+        decimals and the numbers of mpmath and SymPy are read exactly.
+    sigma : StateLike
+        The second state, or a stack of them, of the same dimension.
+
+    Returns
+    -------
+    Enclosure
+        The proved `lower` and `upper` ends in nats, and the proved `digits`. Stacks broadcast.
+
+    Raises
+    ------
+    InputError
+        If an argument is refused by the uncertified function of the same name.
+    LimitError
+        If d exceeds `MAX_DIMENSION`, or the number of problems times d² exceeds `MAX_ENTRIES`.
+
+    Examples
+    --------
+    >>> from quantumkinf import certify
+    >>> rho, sigma = [[0.5, 0.45], [0.45, 0.5]], [[0.95, 0], [0, 0.05]]
+    >>> certify.measured_relative_entropy(rho, sigma).digits
+    '1.05935...'
+    """
     return _enclose(_measured, rho, sigma)
 
 
-@ctx.workprec(balls.BITS)
-def _enclose(bounds: Bounds, rho: Any, sigma: Any) -> Enclosure:
+@balls.working_precision()
+def _enclose(bounds: Bounds, rho: StateLike, sigma: StateLike) -> Enclosure:
     rho_shape, dimension = size_of(rho, "rho")
     shape = common_shape((), rho=rho_shape, sigma=size_of(sigma, "sigma")[0])
     check_work(shape, dimension, "problems")
-    usual = np.asarray(umegaki.relative_entropy(rho, sigma))  # which checks both arguments
+    uncertified = np.asarray(umegaki.relative_entropy(rho, sigma))  # which checks both arguments
     firsts, seconds = Stack(rho, "rho", exact_state), Stack(sigma, "sigma", exact_state)
 
     def prove(index: Index) -> tuple[Interval, Notes]:
         (first, first_notes), (second, second_notes) = firsts[index], seconds[index]
         exact = _on_support(bounds, first, second)
-        interval = exact.across_edge(usual[index])
-        edge = () if interval == exact else (edge_note(index, _EDGE, exact),)
-        return interval, first_notes + second_notes + edge
+        interval = exact.across_jump(uncertified[index])
+        jump = () if interval == exact else (jump_note(index, _JUMP, exact),)
+        return interval, first_notes + second_notes + jump
 
     return Enclosure.of_each(shape, prove)
 
@@ -52,7 +111,7 @@ def _on_support(bounds: Bounds, rho: Hermitian, sigma: Hermitian) -> Interval:
         return ZERO
     if rho.mean(sigma.kernel):
         return INFINITE
-    # ρ never sees the kernel of σ, so filling it in changes neither divergence.
+    # ρ has no weight on the kernel of σ, so adding its projector changes neither divergence.
     return bounds(rho, (sigma + sigma.kernel).aligned_with(sigma).spectrum)
 
 
@@ -64,6 +123,7 @@ def _umegaki(rho: Hermitian, sigma: balls.Spectrum) -> Interval:
 
 
 def _measured(rho: Hermitian, sigma: balls.Spectrum) -> Interval:
+    """From below, the best of two measurements. From above, D and a tangent plane."""
     in_frame = balls.in_basis(rho.balls(), sigma.basis)
     by_frame = _classical_divergence(balls.diagonal(in_frame), sigma.values)
     coarse = Interval(Interval.between(by_frame, by_frame).lower, _umegaki(rho, sigma).upper)

@@ -7,21 +7,21 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 from fractions import Fraction
 from html import escape
 from math import inf, isinf, nextafter
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from flint import arb, fmpq
 
-from quantumkinf.base.linear_algebra import Number, shaped
+from quantumkinf.base.linear_algebra import Array, Number, shaped
 from quantumkinf.base.results import Result
 from quantumkinf.certify.inputs import Index, Notes
 
-# Intervals with rational or infinite ends, and their outward rounding.
-
-
 #: Digits past these depend on how a user's decimals were rounded to binary.
 _MOST_DIGITS = 15
+#: This many digits tell any two floats apart.
 _FLOAT_DIGITS = 17
+#: A large stack can have a note for each problem; only so many are printed.
+_SHOWN_NOTES = 20
 _LARGEST = Fraction(sys.float_info.max)
 
 #: The only floats used as ends are infinite, so arithmetic on ends is exact.
@@ -60,17 +60,17 @@ class Interval:
         top = _fraction(numerator)
         return Interval(_quotient(top, self.upper), _quotient(top, self.lower))
 
-    def across_edge(self, usual: float, at_top: bool = False) -> "Interval":
-        """Widened if round-off in the input decides on which side of a jump the value lies.
+    def across_jump(self, uncertified: float, at_top: bool = False) -> "Interval":
+        """The interval, widened if round-off in the input decides whether the value is infinite.
 
-        `usual` is the value under the rounding rule. It is not trusted: it can only widen. With a
-        threshold `at_top` of the spectrum, zero is a side of the jump too.
+        `uncertified` is the float64 value. It can only widen the interval, so no proof relies on
+        it. With a threshold `at_top` of the spectrum, the value can also jump to zero.
         """
         if self.lower == inf:
-            return self if usual == inf else UNKNOWN
-        if usual == inf:
+            return self if uncertified == inf else UNKNOWN
+        if uncertified == inf:
             return Interval(self.lower, inf)
-        return UNKNOWN if at_top and usual == 0 < self.upper else self
+        return UNKNOWN if at_top and uncertified == 0 < self.upper else self
 
     def floats(self) -> tuple[float, float]:
         """The ends, rounded outwards."""
@@ -95,6 +95,98 @@ UNKNOWN = Interval(Fraction(0), inf)
 def interval_text(lower: float, upper: float) -> str:
     """Decimal ends that are themselves rounded outwards."""
     return f"[{_text(lower, ROUND_FLOOR)}, {_text(upper, ROUND_CEILING)}]"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Annotated(Result):
+    """A result that is always printed with its notes.
+
+    Attributes
+    ----------
+    notes : tuple of str
+        How the matrices were read, if not exactly as given, and why an enclosure was widened.
+    """
+
+    notes: Notes
+
+    def _shown_notes(self) -> list[str]:
+        hidden = len(self.notes) - _SHOWN_NOTES
+        return [*self.notes[:_SHOWN_NOTES], *[f"… {hidden} more in .notes"] * (hidden > 0)]
+
+    def __repr__(self) -> str:
+        return "\n  ".join([super().__repr__(), *self._shown_notes()])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._shown_notes())
+        return f'<div class="tex2jax_ignore mathjax_ignore">{super()._repr_html_()}{notes}</div>'
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Enclosure(Annotated):
+    """An interval that is proved to contain a value.
+
+    Quote `digits` or `interval`: printing `lower` and `upper` rounds them to nearest, which can
+    give an interval that is not proved. For a stack of problems, each field but `notes` is an
+    array.
+
+    Attributes
+    ----------
+    lower, upper : float
+        The ends, rounded outwards. Either may be infinite.
+    digits : str
+        The value, correctly rounded to as many digits as are proved, at most 15. If no digit is
+        proved, the same text as `interval`.
+    interval : str
+        Both ends as decimal text, rounded outwards.
+    notes : tuple of str
+        How the matrices were read, if not exactly as given, and why the interval was widened.
+
+    Examples
+    --------
+    >>> from quantumkinf import certify
+    >>> proved = certify.relative_entropy([1, 0], [[0.5, 0], [0, 0.5]])
+    >>> proved.digits, proved.lower < proved.upper
+    ('0.693147180559945', True)
+    """
+
+    lower: Number
+    upper: Number
+    digits: str | Array
+    interval: str | Array
+
+    # Tables round floats to nearest, which could print an interval that is not proved.
+    columns: ClassVar[tuple[str, ...]] = ("digits", "interval")
+
+    @classmethod
+    def of(cls, interval: Interval) -> "Enclosure":
+        """The enclosure of one value, without notes."""
+        return cls((), *_fields(interval))
+
+    @classmethod
+    def of_each(cls, shape: Index, prove: Callable[[Index], tuple[Interval, Notes]]) -> "Enclosure":
+        """Prove each problem of a stack in turn; the shape () is one problem."""
+        rows, notes = [], {}
+        for index in np.ndindex(shape):
+            interval, remarks = prove(index)
+            rows.append(_fields(interval))
+            notes.update(dict.fromkeys(remarks))
+        columns = (shaped(np.array(column), shape) for column in zip(*rows, strict=True))
+        return cls(tuple(notes), *columns)
+
+
+def jump_note(index: Index, cause: str, exact: Interval) -> str:
+    """Why an enclosure was widened, with what it was before."""
+    return (
+        f"{f'In problem {list(index)}, ' if index else ''}{cause}, where the value jumps. Read "
+        f"exactly, the input gives {Enclosure.of(exact).digits}; the enclosure is widened to "
+        "hold both sides."
+    )
+
+
+def _fields(interval: Interval) -> tuple[float, float, str, str]:
+    lower, upper = interval.floats()
+    text = interval_text(lower, upper)
+    return lower, upper, interval.digits() or text, text
 
 
 def _fraction(value: fmpq) -> Fraction:
@@ -124,73 +216,3 @@ def _decimal(end: End, digits: int, rounding: str) -> Decimal:
 
 def _text(end: float, rounding: str) -> str:
     return str(end) if isinf(end) else f"{_decimal(end, _FLOAT_DIGITS, rounding):g}"
-
-
-# What a certified value, or a stack of them, is returned as.
-
-
-_SHOWN_NOTES = 20
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Annotated(Result):
-    """A result that is never shown without its notes."""
-
-    notes: Notes  #: which matrices this is about, if not those given; why it is wide
-
-    def _shown_notes(self) -> list[str]:
-        hidden = len(self.notes) - _SHOWN_NOTES
-        return [*self.notes[:_SHOWN_NOTES], *[f"… {hidden} more in .notes"] * (hidden > 0)]
-
-    def __repr__(self) -> str:
-        return "\n  ".join([super().__repr__(), *self._shown_notes()])
-
-    def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._shown_notes())
-        return f'<div class="tex2jax_ignore mathjax_ignore">{super()._repr_html_()}{notes}</div>'
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Enclosure(Annotated):
-    """A proof that `lower` ≤ value ≤ `upper`. Either end may be infinite.
-
-    For a stack of problems, each field but `notes` is an array.
-    """
-
-    lower: Number
-    upper: Number
-    digits: Any  #: the value as text, correctly rounded; or `interval`, if no digit is proved
-    interval: Any  #: both ends as text, rounded outwards
-
-    # Tables round floats to nearest, which could print an interval that is not proved.
-    columns: ClassVar[tuple[str, ...]] = ("digits", "interval")
-
-    @classmethod
-    def of(cls, interval: Interval) -> "Enclosure":
-        return cls((), *_fields(interval))
-
-    @classmethod
-    def of_each(cls, shape: Index, prove: Callable[[Index], tuple[Interval, Notes]]) -> "Enclosure":
-        """Prove each problem of a stack in turn; the shape () is one problem."""
-        rows, notes = [], {}
-        for index in np.ndindex(shape):
-            interval, remarks = prove(index)
-            rows.append(_fields(interval))
-            notes.update(dict.fromkeys(remarks))
-        columns = (shaped(np.array(column), shape) for column in zip(*rows, strict=True))
-        return cls(tuple(notes), *columns)
-
-
-def edge_note(index: Index, cause: str, exact: Interval) -> str:
-    """Why an enclosure was widened, with what it was before."""
-    return (
-        f"{f'In problem {list(index)}, ' if index else ''}{cause}, where the value jumps. Read "
-        f"exactly, the input gives {Enclosure.of(exact).digits}; the enclosure is widened to "
-        "hold both sides."
-    )
-
-
-def _fields(interval: Interval) -> tuple[float, float, str, str]:
-    lower, upper = interval.floats()
-    text = interval_text(lower, upper)
-    return lower, upper, interval.digits() or text, text

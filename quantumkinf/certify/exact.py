@@ -1,13 +1,14 @@
-"""Hermitian matrices with rational entries, about which every question of sign is decided."""
+"""Hermitian matrices with rational entries, whose ranks and eigenvalue signs are found exactly."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from flint import acb, acb_mat, arb, ctx, fmpq, fmpq_mat
+from flint import acb, acb_mat, arb, fmpq, fmpq_mat
 
 from quantumkinf.base.errors import LimitError
-from quantumkinf.certify.balls import BITS, Spectrum, diagonalise
+from quantumkinf.certify.balls import BITS, Spectrum, diagonalise, working_precision
 
+#: The precisions tried in turn, until every eigenvalue is known to be zero or not.
 _PRECISIONS = (BITS, 4 * BITS, 16 * BITS)
 #: Each eigenvalue that is not zero is enclosed to this many bits, relative to its own size.
 _RESOLUTION = 70
@@ -19,7 +20,7 @@ class Hermitian:
 
     real: fmpq_mat
     imag: fmpq_mat
-    #: Tried before the eigenvectors are sought. It contains a unitary matrix.
+    #: Balls around a unitary matrix that may be an eigenbasis, tried before one is computed.
     likely_basis: acb_mat | None = field(default=None, compare=False)
 
     @classmethod
@@ -55,7 +56,7 @@ class Hermitian:
         return self * (1 / sum((self.real[i, i] for i in range(self.size)), fmpq(0)))
 
     def aligned_with(self, other: "Hermitian") -> "Hermitian":
-        """The same matrix, spared an eigenproblem if it is a function of `other`."""
+        """The same matrix, told to try the eigenbasis of `other`, of which it is a function."""
         return replace(self, likely_basis=other.spectrum.basis)
 
     def mean(self, observable: "Hermitian") -> fmpq:
@@ -72,11 +73,11 @@ class Hermitian:
         """Balls so narrow that one contains zero only if its eigenvalue is exactly zero."""
         shortcut = [] if self.likely_basis is None else [(BITS, self.likely_basis)]
         for bits, basis in [*shortcut, *((bits, None) for bits in _PRECISIONS)]:
-            with ctx.workprec(bits):
+            with working_precision(bits):
                 spectrum = diagonalise(self.balls(), basis)
                 zeros = sum(value.contains(0) for value in spectrum.values)
-                sharp = sum(abs(v) > v.rad() * 2**_RESOLUTION for v in spectrum.values)
-            if zeros + sharp == self.size and (not zeros or zeros == self._nullity):
+                resolved = sum(abs(v) > v.rad() * 2**_RESOLUTION for v in spectrum.values)
+            if zeros + resolved == self.size and (not zeros or zeros == self._nullity):
                 return spectrum
         raise LimitError(
             f"a matrix has an eigenvalue that is not zero, but too small to resolve in {bits} bits"

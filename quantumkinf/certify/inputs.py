@@ -1,67 +1,28 @@
-"""From a user's arguments to exact rational matrices. Nothing here passes through float64."""
+"""From a user's arguments to the exact rational matrices that the enclosures are about.
+
+The arguments have already passed the checks of `quantumkinf.base`, which work in float64. They are
+read again here, so that no entry is rounded to a float.
+"""
 
 from collections.abc import Callable
 from math import prod
-from numbers import Rational
+from numbers import Number, Rational
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from flint import fmpq, fmpq_mat
 
 from quantumkinf.base.conversion import as_matrices, as_numbers
-from quantumkinf.base.errors import InputError, LimitError
+from quantumkinf.base.errors import LimitError
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.certify.exact import Hermitian
 
-# A user's numbers as exact rationals. Nothing here passes through float64.
-
-
-def unrounded(given: Any, name: str) -> Array:
-    """A checked argument as an array that keeps each entry's own type."""
-    if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
-        given = as_numbers(given, name)[0]
-    if hasattr(given, "rows") and hasattr(given, "tolist"):  # mpmath, SymPy
-        given = given.tolist()
-    if not isinstance(given, list | tuple):
-        given = np.asarray(given)
-        if given.dtype != object or not given.ndim:
-            return given.astype(object)
-    return np.stack([unrounded(item, name) for item in given])
-
-
-def exact_parts(entries: Array, name: str) -> tuple[fmpq_mat, fmpq_mat]:
-    """The real and the imaginary part of one matrix."""
-    real, imag = zip(*(exact_number(entry, name) for entry in entries.flat), strict=True)
-    rows, columns = entries.shape
-    return fmpq_mat(rows, columns, real), fmpq_mat(rows, columns, imag)
-
-
-def exact_number(entry: Any, name: str) -> tuple[fmpq, fmpq]:
-    """The real and the imaginary part of one entry."""
-    try:
-        from_sympy = hasattr(entry, "as_real_imag")
-        real, imag = entry.as_real_imag() if from_sympy else (entry.real, entry.imag)
-        return _rational(real), _rational(imag)
-    except AttributeError:
-        raise InputError(
-            f"{name} holds {str(entry)[:60]}, which cannot be read exactly; give floats, complex "
-            "numbers, integers, fractions, decimals or SymPy's rationals"
-        ) from None
-
-
-def _rational(number: Any) -> fmpq:
-    if isinstance(number, float) or not isinstance(number, Rational):
-        return fmpq(*number.as_integer_ratio())
-    return fmpq(int(number.numerator), int(number.denominator))
-
-
-# From a user's arguments to the exact matrices that the enclosures are about.
-
-
-#: Seven qubits.
+#: The largest dimension that is certified: seven qubits.
 MAX_DIMENSION = 128
 #: Problems (or arms) in one call, times d²: 131,072 of one qubit, or 32 of seven.
 MAX_ENTRIES = 2**19
+#: An irrational entry is rounded to this many digits, four times as many as are ever proved.
+_IRRATIONAL_DIGITS = 60
 
 Exact = TypeVar("Exact")
 Index = tuple[int, ...]
@@ -70,7 +31,7 @@ Notes = tuple[str, ...]
 
 
 class Stack(Generic[Exact]):
-    """A checked argument, read exactly as its problems come up."""
+    """A checked stack of states, effects or numbers, each read exactly when it is first needed."""
 
     def __init__(
         self,
@@ -101,6 +62,7 @@ def size_of(given: Any, name: str) -> tuple[Index, int]:
 
 
 def check_work(shape: Index, dimension: int, what: str) -> None:
+    """Refuse a stack of problems that is too large to certify."""
     if prod(shape) * dimension**2 > MAX_ENTRIES:
         raise LimitError(
             f"there are {prod(shape):,} {what} to certify; at dimension {dimension} "
@@ -111,33 +73,96 @@ def check_work(shape: Index, dimension: int, what: str) -> None:
 def exact_state(entries: Array, name: str) -> tuple[Hermitian, Notes]:
     """The matrix, exactly positive and of trace one, that a checked matrix or ket stands for."""
     if entries.size == len(entries) > 1:
-        return Hermitian.outer(*exact_parts(np.reshape(entries, (-1, 1)), name)).normalised(), ()
-    matrix, notes = exact_observable(np.atleast_2d(entries), name)
+        real, imag, notes = _exact_parts(np.reshape(entries, (-1, 1)), name)
+        return Hermitian.outer(real, imag).normalised(), notes
+    real, imag, notes = _exact_parts(np.atleast_2d(entries), name)
+    matrix, skew_notes = _hermitian_part(real, imag, name)
     matrix = matrix.normalised()
     deficits = [value.abs_upper() for value in matrix.spectrum.values if value < 0]
     if not deficits:
-        return matrix, notes
+        return matrix, notes + skew_notes
     mantissa, exponent = map(int, max(deficits).man_exp())
     power = mantissa.bit_length() + exponent
-    # Lifting the range alone keeps exact zeros, on which finiteness may depend.
+    # Eigenvalues that are exactly zero stay so, since finiteness may depend on them.
     support = Hermitian.identity(matrix.size) - matrix.kernel
     note = (
         f"{name} has the eigenvalue -{max(deficits).str(2, radius=False)}, so 2^{power} is added "
-        f"to each nonzero eigenvalue{' of its Hermitian part' if notes else ''}."
+        f"to each nonzero eigenvalue{' of its Hermitian part' if skew_notes else ''}."
     )
-    return (matrix + support * fmpq(2) ** power).normalised().aligned_with(matrix), (note,)
+    return (matrix + support * fmpq(2) ** power).normalised().aligned_with(matrix), (*notes, note)
 
 
 def exact_observable(entries: Array, name: str) -> tuple[Hermitian, Notes]:
     """The Hermitian matrix that a checked one stands for."""
-    real, imag = exact_parts(entries, name)
+    real, imag, notes = _exact_parts(entries, name)
+    matrix, skew_notes = _hermitian_part(real, imag, name)
+    return matrix, notes + skew_notes
+
+
+def exact_real(entry: Any, name: str) -> tuple[fmpq, Notes]:
+    """The real number that a checked one stands for."""
+    real, imag, notes = _exact_parts(np.array([[entry]], object), name)
+    if imag[0, 0]:
+        notes += (f"{name} is not exactly real, so its real part is taken.",)
+    return real[0, 0], notes
+
+
+def unrounded(given: Any, name: str) -> Array:
+    """A checked argument as an array that keeps each entry's own type."""
+    if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
+        given = as_numbers(given, name)[0]
+    if hasattr(given, "rows") and hasattr(given, "tolist"):  # mpmath, SymPy
+        given = given.tolist()
+    if not isinstance(given, list | tuple):
+        given = np.asarray(given)
+        if given.dtype != object or not given.ndim:
+            return given.astype(object)
+    return np.stack([unrounded(item, name) for item in given])
+
+
+def _hermitian_part(real: fmpq_mat, imag: fmpq_mat, name: str) -> tuple[Hermitian, Notes]:
     matrix = Hermitian.part_of(real, imag)
     if matrix == Hermitian(real, imag):
         return matrix, ()
     return matrix, (f"{name} is not exactly Hermitian, so its Hermitian part is taken.",)
 
 
-def exact_real(entry: Any, name: str) -> tuple[fmpq, Notes]:
-    """The real number that a checked one stands for."""
-    real, imag = exact_number(entry, name)
-    return real, (f"{name} is not exactly real, so its real part is taken.",) if imag else ()
+def _exact_parts(entries: Array, name: str) -> tuple[fmpq_mat, fmpq_mat, Notes]:
+    """The real and the imaginary part of one matrix, with a note if an entry is irrational."""
+    parts: list[fmpq] = []
+    notes: Notes = ()
+    for entry in entries.flat:
+        for part in _real_and_imaginary(entry):
+            if (rational := _rational(part)) is None:
+                rational = _binary_float(part.evalf(_IRRATIONAL_DIGITS))
+                notes = notes or (
+                    f"{name} holds {str(entry)[:60]}; entries that are not rational are rounded "
+                    f"to {_IRRATIONAL_DIGITS} digits.",
+                )
+            parts.append(rational)
+    rows, columns = entries.shape
+    return fmpq_mat(rows, columns, parts[::2]), fmpq_mat(rows, columns, parts[1::2]), notes
+
+
+def _real_and_imaginary(entry: Any) -> tuple[Any, Any]:
+    if hasattr(entry, "as_real_imag"):  # SymPy
+        return entry.as_real_imag()
+    number = entry if isinstance(entry, Number) or hasattr(entry, "_mpf_") else complex(entry)
+    return number.real, number.imag  # type: ignore[union-attr]
+
+
+def _rational(number: Any) -> fmpq | None:
+    """A real number as the fraction that it is, or None for a SymPy expression such as √2."""
+    if isinstance(number, float):
+        return fmpq(*number.as_integer_ratio())
+    if isinstance(number, Rational):
+        return fmpq(int(number.numerator), int(number.denominator))
+    if hasattr(number, "_mpf_"):
+        return _binary_float(number)
+    return fmpq(*number.as_integer_ratio()) if hasattr(number, "as_integer_ratio") else None
+
+
+def _binary_float(number: Any) -> fmpq:
+    """A float of mpmath or SymPy, of any length."""
+    sign, mantissa, exponent, _ = number._mpf_
+    return (-1) ** sign * int(mantissa) * fmpq(2) ** int(exponent)

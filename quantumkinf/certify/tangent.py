@@ -1,4 +1,8 @@
-"""The one bound behind D_M and D_inf: the concave Tr ρ ln X lies under its tangent planes."""
+"""The bound behind both D_M and D_inf: the concave Tr ρ ln X lies below its tangent planes.
+
+The point of tangency comes from the float64 solver. The bound holds at any point, so a poor one
+makes the enclosure wide, but never false.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,14 +16,11 @@ from quantumkinf.certify.balls import adjoint, rounded, unitary_near
 from quantumkinf.certify.exact import Hermitian
 from quantumkinf.solver import newton
 
-# Guesses at an optimiser, from the floating-point solver. A bad one costs width, never truth.
+#: The scale is rounded down by a few bits, since 1 − scale may be tiny and must not be understated.
+_ROUND_DOWN = 1 - 2.0**-50
 
 
-#: 1 − scale may be tiny, and must not be smaller than it should be because scale was rounded.
-_EASE = 1 - 2.0**-50
-
-
-class Hint(NamedTuple):
+class TangentPoint(NamedTuple):
     """A positive definite X that should have Dln_X[ρ] ≤ (1 − scale) · I + scale · W."""
 
     eigenvalues: list[arb]  #: exact and positive
@@ -29,11 +30,11 @@ class Hint(NamedTuple):
 
 def optimiser(
     rho: Hermitian, frame: acb_mat, weights: Sequence[arb], unit_trace: bool
-) -> Hint | None:
-    """Maximise Tr ρ ln X, for the W that has the eigenvalues `weights` in `frame`.
+) -> TangentPoint | None:
+    """Approximately maximise Tr ρ ln X, for the W that has the eigenvalues `weights` in `frame`.
 
-    The solver gets the exact problem, rounded only after the change of frame. It would otherwise
-    solve the rounding rule's problem, which lacks the small eigenvalues.
+    The problem is rounded to float64 only after the change of basis, so that small eigenvalues keep
+    their relative accuracy. The result is None if the solver fails.
     """
     values, basis = rho.spectrum
     spectrum = np.array([float(value) if value > 0 else 0.0 for value in values])
@@ -52,15 +53,15 @@ def optimiser(
     if not (finite and eigenvalues.min() > 0):
         return None
     unitary = unitary_near(acb_mat(vectors.tolist()))
-    return Hint(
-        [arb(x) for x in eigenvalues.tolist()], unitary, arb(float(scale.clip(0, 1)) * _EASE)
+    return TangentPoint(
+        [arb(x) for x in eigenvalues.tolist()], unitary, arb(float(scale.clip(0, 1)) * _ROUND_DOWN)
     )
 
 
-def mean_log_above(rho: acb_mat, point: Hint, weights: Sequence[arb]) -> arb:
+def mean_log_above(rho: acb_mat, point: TangentPoint, weights: Sequence[arb]) -> arb:
     """A bound on Tr ρ ln X over all X ≥ 0 with Tr XB ≤ 1, where B = diag(weights).
 
-    It is Tr ρ ln Y + ln λ_max(B^-1/2 · Dln_Y[ρ] · B^-1/2), at the hint Y in whose eigenbasis
+    It is Tr ρ ln Y + ln λ_max(B^-1/2 · Dln_Y[ρ] · B^-1/2), at the point Y in whose eigenbasis
     `rho` is written. It is not finite unless every weight is positive.
     """
     if not all(weight > 0 for weight in weights):

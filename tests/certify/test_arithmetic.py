@@ -1,5 +1,6 @@
 """The primitives on which each proof rests, and the rounding of its result."""
 
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
 from math import inf, nextafter
@@ -9,7 +10,7 @@ import pytest
 from flint import acb_mat, arb, ctx
 
 from quantumkinf import certify
-from quantumkinf.certify import balls, confusing_sets
+from quantumkinf.certify import balls, classical
 from quantumkinf.certify.enclosure import Enclosure, Interval
 from tests.certify import oracle
 
@@ -53,11 +54,11 @@ def test_entropy_covers_a_ball_that_reaches_zero():
 
 
 def test_classical_bounds_hold_when_the_search_stops_short(monkeypatch):
-    monkeypatch.setattr(confusing_sets, "BITS", 4)
+    monkeypatch.setattr(classical, "BITS", 4)
     law, excesses = [arb(0.5)] * 2, [arb(0.125), arb(-0.875)]
     value = -np.log(4 * 0.125 * 0.875) / 2
-    assert value - 0.1 < confusing_sets.k_inf_below(law, excesses) < value
-    assert value < confusing_sets.k_inf_above(law, excesses) < value + 0.2
+    assert value - 0.1 < classical.k_inf_below(law, excesses) < value
+    assert value < classical.k_inf_above(law, excesses) < value + 0.2
 
 
 def test_a_ball_that_is_not_finite_bounds_nothing():
@@ -97,3 +98,16 @@ def test_the_callers_precision_neither_matters_nor_changes():
         found = certify.d_inf(*problem)
         assert ctx.prec == 10
     assert found.interval == certify.d_inf(*problem).interval
+
+
+def test_threads_leave_the_precision_as_it_was():
+    rho, effect = np.array([[0.5, 0.45], [0.45, 0.5]]), np.diag([1, 0])
+    thresholds = np.linspace(0.6, 0.95, 32)
+
+    def prove(threshold):
+        return certify.d_inf(rho, effect, threshold).interval
+
+    with ctx.workprec(77), ThreadPoolExecutor(4) as threads:
+        together = list(threads.map(prove, thresholds))
+        assert ctx.prec == 77
+    assert together == list(map(prove, thresholds))

@@ -37,7 +37,7 @@ def test_the_running_instance():
     for enclosure in found.single_copy, found.memory_floor:
         assert enclosure.upper - enclosure.lower < 1e-14
     assert [arm.name for arm in found.arms] == ["coherent", "best"] and found.notes == ()
-    assert found.arms[0].k_inf.digits == "0.830365603410825" in repr(found)
+    assert found.arms[0].k_inf.digits == "0.830365603410825" in repr(found)  # ln(100/19) / 2
 
 
 @pytest.mark.parametrize("kind", oracle.SPECTRA)
@@ -99,6 +99,7 @@ def test_ion_trap_states():
     terms = {"XII": 1, "IXX": 1, "IYY": -1, "IZZ": 1}
     effect = sum(sign * reduce(np.kron, map(PAULIS.get, word)) for word, sign in terms.items())
     found = certify.regret_constants(np.load(Path(folder, "ion-trap", "states-024.npy")), effect)
+    # These come from the float64 solver, and QICS 1.1.3 agrees with the second to 4e-8.
     for enclosure, value in (found.single_copy, 17.8373365933), (found.memory_floor, 15.3387046198):
         assert round(enclosure.lower, 10) == value == round(enclosure.upper, 10)
         assert enclosure.upper - enclosure.lower < 1e-11

@@ -43,8 +43,39 @@ def test_sympy_gives_complex_rationals():
     half, part = sympy.Rational(1, 2), sympy.Rational(2, 5) * sympy.I
     rho = sympy.Matrix([[half, -part], [part, half]])
     assert holds(certify.relative_entropy(rho, rho.T), mp.log(9) * 4 / 5)
-    with pytest.raises(qk.InputError, match=r"rho holds sqrt\(2\)/2, which cannot be read exactly"):
-        certify.k_inf([sympy.sqrt(half)] * 2, UP, 0.9)
+
+
+@pytest.mark.parametrize("prove", HALF_SPACES)
+@pytest.mark.parametrize("library", ["mpmath", "sympy"])
+def test_long_floats_are_read_exactly(prove, library):
+    sympy, text = pytest.importorskip("sympy"), "0.999999999999"
+    matrix, number = {
+        "mpmath": (mp.matrix, mp.mpf),
+        "sympy": (sympy.Matrix, lambda digits: sympy.Float(digits, 50)),
+    }[library]
+    half = number("0.5")
+    found = prove(matrix([[half, 0], [0, half]]), matrix([[0, 0], [0, -1]]), number(text) - 1)
+    assert holds(found, coin(mp.mpf(text))) and found.notes == ()
+    assert not holds(found, coin(mp.mpf(float(text))))
+
+
+def test_mpmath_gives_complex_matrices_and_kets():
+    rho = mp.matrix([[0.5, mp.mpc(0, "-0.4")], [mp.mpc(0, "0.4"), 0.5]])
+    assert holds(certify.relative_entropy(rho, rho.T), mp.log(9) * 4 / 5)
+    ket = mp.matrix([mp.sqrt(0.5), -mp.sqrt(0.5)])
+    assert holds(certify.k_inf(ket, UP, mp.pi / 4), coin(mp.pi / 4))
+    proved = certify.regret_constants([rho, mp.diag([0.75, 0.25])], mp.diag([1, 0]))
+    assert holds(proved.single_copy, 1 / (4 * coin(mp.mpf(0.75))))
+
+
+def test_irrational_entries_are_rounded_with_a_note():
+    sympy = pytest.importorskip("sympy")
+    ket = sympy.Matrix([1, sympy.exp(sympy.I * sympy.pi / 3)]) / sympy.sqrt(2)
+    for rho in ket, ket * ket.H:
+        found = certify.k_inf(rho, UP, sympy.sqrt(3) / 2)
+        assert holds(found, coin(mp.sqrt(3) / 2)) and found.upper - found.lower < 1e-15
+        assert found.notes[0].startswith("rho holds") and "60 digits" in found.notes[0]
+        assert found.notes[-1].startswith("threshold holds sqrt(3)/2")
 
 
 def test_library_objects():
@@ -128,7 +159,7 @@ def test_stacks_broadcast_and_name_their_items():
         assert any(note.startswith("rho[1, 0] ") for note in found.notes)
         assert json.loads(found.to_json())["interval"] == found.interval.tolist()
     kets = certify.relative_entropy(np.eye(2)[:, :, None], MIXED)
-    assert kets.digits.tolist() == ["0.693147180559945"] * 2
+    assert kets.digits.tolist() == ["0.693147180559945"] * 2  # ln 2
 
 
 def test_dimension_one():
