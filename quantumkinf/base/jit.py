@@ -52,7 +52,8 @@ _listeners: list[Callable[[], object]] = []
 def jitable(function: Function, **options: Any) -> Function:
     """Let compiled code call `function`, which stays plain Python for every other caller.
 
-    `options` go to numba.
+    With the option `loops`, compiled code calls that function in its place: the same operation,
+    written in loops where `function` has NumPy calls. Other `options` go to numba.
     """
     _unregistered.append((function, options))
     if "numba" in sys.modules:
@@ -175,10 +176,16 @@ def _register_with_numba() -> None:
 
 
 @cache
-def _register(function: Callable[..., Any], **options: Any) -> None:
-    from numba.extending import register_jitable
+def _register(
+    function: Callable[..., Any],
+    loops: Callable[..., Any] | None = None,
+    inline: str = "never",
+    **options: Any,
+) -> None:
+    from numba.extending import overload
 
-    register_jitable(**_OPTIONS | options)(function)
+    register = overload(function, _OPTIONS | options, strict=False, inline=inline)
+    register(lambda *_, **__: loops or function)
 
 
 def _describe(value: Any, modules: set[str]) -> object:
