@@ -13,10 +13,12 @@ from quantumkinf.version import __version__
 if TYPE_CHECKING:
     from distributed import Client, Future
 
+#: How long to wait for the scheduler to answer.
 CONNECT_SECONDS = 10
 
 
 def on_cluster(plan: Plan, scheduler: str) -> Outcomes:
+    """Run the batches through the scheduler at this address, and yield them as they finish."""
     require_extra("cluster", "distributed")
     from distributed import Client
     from distributed.client import ClosedClientError

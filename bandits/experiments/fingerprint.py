@@ -1,15 +1,30 @@
-"""A digest of what an object would compute, the same in every process."""
+"""The key of stored runs: a hash of the data that a task holds and of the code that it can run.
 
+Data counts by value, taken apart as `pickle` would. Code counts by where it comes from:
+
+- this project's, by the source files of its module, of all that this imports, and of the core;
+- an installed library's, by its name and version;
+- the user's, by its definition and the values that it captures or names, and by the source of its
+  module and of the user's other modules that this imports. The source of the running script is
+  left out, so that asking for more runs there does not discard the earlier ones.
+
+The bytes of a pickle will not do. They name an importable function without looking inside it, and
+depend on the order of sets and on which equal strings happen to be one object.
+"""
+
+import ast
 import copyreg
 import dis
+import gc
 import hashlib
-import importlib
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from importlib import metadata
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -17,192 +32,214 @@ from typing import Any
 import numpy as np
 
 from quantumkinf.base.errors import InputError
-from quantumkinf.version import __version__
+from quantumkinf.base.jit import source_file, source_hash
 
-# Short texts that stand for installed code, so that a fingerprint need not read it.
-
-
-OWN_PACKAGES = ("bandits", "quantumkinf")
-
-
-def stamp_of(module: str, open_own_code: bool) -> str | None:
-    """What stands for all the code in `module`, or None if it must be read."""
-    if module.partition(".")[0] not in OWN_PACKAGES:
-        return _library_stamp(module)
-    if open_own_code:
-        return None
-    package = ".".join(module.split(".")[:2]) if module.startswith("bandits.") else None
-    return f"{module} {_source_stamp(package) if package else __version__}"
-
-
-@cache
-def _source_stamp(package: str) -> str:
-    """This release and a digest of the sources of one of its sub-packages."""
-    folder = Path(str(importlib.import_module(package).__file__)).parent
-    sources = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))
-    return f"{__version__}+{hashlib.sha256(sources).hexdigest()[:12]}"
-
-
-def _library_stamp(module: str) -> str | None:
-    name = module.partition(".")[0]
-    package = sys.modules.get(name)
-    origin = getattr(getattr(package, "__spec__", None), "origin", None)
-    if name == "__main__" or origin is None:
-        return None
-    if origin in ("built-in", "frozen") or origin.startswith(_library_folders()):
-        return f"{module} {vars(package).get('__version__', '')}"
-    return None
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    return (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-
-
-# What functions, classes and other objects are made of, as far as it bears on what they do.
-
-
+#: Every run depends on these modules and libraries, whether or not its task names them.
+_ALWAYS_USED = ("quantumkinf", "bandits.experiments.tasks")
+_NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba")
+_PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, type(...), range)
+#: Entries of a class that Python keeps for itself, and that do not change what the class does.
 _BOOKKEEPING = frozenset(
     {"_abc_impl", "__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__"}
     | {"__annotations__", "__dataclass_fields__", "__firstlineno__", "__orig_bases__"}
 )
 
 
-class OpaqueError(InputError):
-    """An object holds something, such as an open file, whose content cannot be read."""
+class UnreadableError(InputError):
+    """Something has no fingerprint, since part of it, such as an open file, cannot be read."""
 
 
-def public_names(namespace: Mapping[str, object]) -> dict[str, object]:
-    return {name: value for name, value in namespace.items() if not name.startswith("__")}
+def fingerprint(value: object) -> str:
+    """32 hex digits that change whenever the data in `value`, or the code that it reaches, does."""
+    hasher = _Hasher()
+    hasher.add(value)
+    project = _project_hash(frozenset(filter(source_file, hasher.modules)))
+    if project is None:
+        raise UnreadableError("quantumkinf was edited after it was imported; start Python again")
+    hasher.add([project, _users_sources(hasher.modules)])
+    return hasher.digest.hexdigest()[:32]
 
 
-def class_members(cls: type) -> dict[str, object]:
-    return {name: value for name, value in vars(cls).items() if name not in _BOOKKEEPING}
+class _Hasher:
+    """Feeds objects to a hash, depth first, and notes the modules that their code comes from."""
 
-
-def code_parts(code: CodeType) -> list[object]:
-    """The code without its file name and line numbers, so that moving it changes nothing."""
-    names = [code.co_names, code.co_varnames, code.co_argcount, code.co_kwonlyargcount]
-    return [code.co_code, code.co_consts, code.co_exceptiontable, *names]
-
-
-def closure_contents(function: FunctionType) -> list[object]:
-    contents = []
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # A variable that has not been assigned yet.
-            contents.append(cell.cell_contents)
-    return contents
-
-
-def references(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]:
-    """The globals that `code` reads and the modules that it imports."""
-    instructions = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for position, step in enumerate(instructions):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
-            yield namespace[step.argval]
-        elif step.opname == "IMPORT_NAME":
-            level, names = (earlier.argval for earlier in instructions[position - 2 : position])
-            with suppress(ImportError):
-                yield __import__(step.argval, namespace, None, names, level)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from references(constant, namespace)
-
-
-def object_parts(value: Any) -> list[object]:
-    if isinstance(value, MethodType):
-        return [value.__func__, value.__self__]
-    if isinstance(value, property):
-        return [value.fget, value.fset]
-    if isinstance(value, cached_property):
-        return [value.func]
-    if hasattr(type(value), "py_func") or "py_func" in getattr(value, "__dict__", ()):
-        return [value.py_func]  # numba pickles its functions with a random identifier.
-    try:
-        reducer = copyreg.dispatch_table.get(type(value))
-        recipe = reducer(value) if reducer else value.__reduce_ex__(4)
-    except Exception as error:
-        if isinstance(value, staticmethod | classmethod):
-            return [value.__func__]
-        raise OpaqueError(f"it uses a {type(value).__name__}, which cannot be read") from error
-    if isinstance(recipe, str):  # Known by its name alone, as a function under `lru_cache` is.
-        return [recipe, getattr(value, "__module__", None), getattr(value, "__wrapped__", None)]
-    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
-
-
-# A pickle will not do: it names an importable function without looking inside it, and its bytes
-# depend on the order of sets and on which equal strings happen to be one object.
-
-
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...), range)
-
-
-def fingerprint(value: object, *, open_own_code: bool = False) -> str:
-    """32 hex digits that change whenever the code or the data reachable from `value` does.
-
-    Users' functions, classes and modules are read through: bytecode, defaults, closures and the
-    globals that they name. Installed libraries count by name and version, and this package by
-    its sources, or function by function if `open_own_code`.
-    """
-    reader = _Reader(open_own_code)
-    reader.read(value)
-    return reader.digest.hexdigest()[:32]
-
-
-class _Reader:
-    """Feeds an object graph to a hash, depth first."""
-
-    def __init__(self, open_own_code: bool) -> None:
+    def __init__(self) -> None:
         self.digest = hashlib.sha256()
-        self.open_own_code = open_own_code
-        # Code is read once; data is read wherever it occurs, unless it contains itself.
-        self.seen: dict[int, tuple[int, object]] = {}
+        self.modules: set[str] = set()
+        # Code is read once. Data is read wherever it occurs, unless it contains itself.
+        self._seen: dict[int, tuple[int, object]] = {}
 
-    def write(self, text: str) -> None:
+    def add(self, value: Any) -> None:
+        if type(value) in _PLAIN_TYPES:
+            self._write(repr(value))
+        elif type(value) is np.ndarray and not value.dtype.hasobject:
+            self._write(f"array {value.dtype} {value.shape}")
+            self.digest.update(value.tobytes())
+        elif id(value) in self._seen:
+            self._write(f"again {self._seen[id(value)][0]}")
+        else:
+            self._seen[id(value)] = (len(self._seen), value)
+            self._write(f"{type(value).__name__} (")
+            for part in self._parts(value):
+                self.add(part)
+            self._write(")")
+            if not isinstance(value, FunctionType | type | ModuleType):
+                del self._seen[id(value)]
+
+    def _write(self, text: str) -> None:
         self.digest.update(f"{len(text)}:{text}".encode(errors="backslashreplace"))
 
-    def read(self, value: Any) -> None:
-        if type(value) in _PLAIN:
-            self.write(repr(value))
-        elif type(value) is np.ndarray and not value.dtype.hasobject:
-            self.write(f"array {value.dtype} {value.shape}")
-            self.digest.update(value.tobytes())
-        elif id(value) in self.seen:
-            self.write(f"again {self.seen[id(value)][0]}")
-        else:
-            self.seen[id(value)] = (len(self.seen), value)
-            self.write(f"{type(value).__name__} (")
-            for part in self.parts(value):
-                self.read(part)
-            self.write(")")
-            if not isinstance(value, FunctionType | type | ModuleType):
-                del self.seen[id(value)]
-
-    def parts(self, value: Any) -> Any:
-        """What `value` is made of."""
+    def _parts(self, value: Any) -> Iterable[object]:
         if type(value) in (list, tuple):
             return value
         if type(value) in (dict, MappingProxyType):
             return value.items()
         if type(value) in (set, frozenset):
             return sorted(map(fingerprint, value))
-        if isinstance(value, CodeType):
-            return code_parts(value)
-        if isinstance(value, FunctionType | type | ModuleType):
-            return self.definition_parts(value)
-        return object_parts(value)
-
-    def definition_parts(self, value: Any) -> list[object]:
+        if isinstance(value, CodeType):  # Without its file name and line numbers.
+            names = value.co_names, value.co_varnames, value.co_argcount, value.co_kwonlyargcount
+            return value.co_code, value.co_consts, value.co_exceptiontable, names
         if isinstance(value, ModuleType):
-            stamp = stamp_of(value.__name__, self.open_own_code)
-            return [value.__name__, stamp or public_names(vars(value))]
+            public = {name: each for name, each in vars(value).items() if name[:2] != "__"}
+            return [self._installed(value.__name__) or public]
+        if isinstance(value, FunctionType):
+            return self._function_parts(value)
         if isinstance(value, type):
-            stamp = stamp_of(value.__module__, self.open_own_code)
-            return [value.__qualname__, stamp or (value.__bases__, class_members(value))]
-        # A wrapper borrows `__module__` from what it wraps, but keeps its own globals.
-        stamp = stamp_of(value.__globals__.get("__name__", "__main__"), self.open_own_code)
-        carried = [value.__qualname__, closure_contents(value)]
-        if stamp:
-            return [*carried, stamp, value.__code__.co_name]
-        code = [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value)]
-        return [*carried, *code, *references(value.__code__, value.__globals__)]
+            installed = self._installed(value.__module__)
+            # `make_dataclass` and the like give a user's class the name of their own module.
+            is_built_in = not value.__flags__ & 1 << 9  # Py_TPFLAGS_HEAPTYPE
+            if installed and (
+                is_built_in or _is_found(value, value.__module__, value.__qualname__)
+            ):
+                return installed, value.__qualname__
+            members = {name: each for name, each in vars(value).items() if name not in _BOOKKEEPING}
+            return value.__qualname__, value.__bases__, members
+        return self._object_parts(value)
+
+    def _function_parts(self, function: FunctionType) -> Iterator[object]:
+        yield function.__qualname__, function.__defaults__, function.__kwdefaults__
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # A variable that has not been assigned yet.
+                yield cell.cell_contents
+        # A wrapper copies `__module__` from the function that it wraps, but keeps its own globals.
+        installed = self._installed(function.__globals__.get("__name__", "__main__"))
+        yield installed, function.__code__
+        if not installed:
+            yield vars(function)
+            for step in _instructions(function.__code__):
+                if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                    yield function.__globals__.get(step.argval)
+                elif step.opname == "IMPORT_NAME":
+                    imported = step.argval
+                    self.modules.add(imported)
+                elif step.opname == "IMPORT_FROM":
+                    self.modules.add(f"{imported}.{step.argval}")
+
+    def _object_parts(self, value: Any) -> Iterable[object]:
+        if isinstance(value, MethodType):
+            return value.__func__, value.__self__
+        if isinstance(value, staticmethod | classmethod):
+            return [value.__func__]
+        if isinstance(value, property):
+            return value.fget, value.fset
+        if isinstance(value, cached_property):
+            return [value.func]
+        if hasattr(type(value), "py_func") or "py_func" in getattr(value, "__dict__", ()):
+            # numba pickles its functions with a random identifier.
+            return value.py_func, getattr(value, "targetoptions", None)
+        try:
+            reducer = copyreg.dispatch_table.get(type(value))
+            recipe = reducer(value) if reducer else value.__reduce_ex__(4)
+        except Exception as error:
+            raise UnreadableError(
+                f"it uses a {type(value).__name__}, which cannot be read"
+            ) from error
+        if not isinstance(recipe, str):
+            return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        # `pickle` knows it by name alone, as it does a ufunc or a function under `lru_cache`.
+        if hasattr(value, "__wrapped__"):
+            return recipe, value.__wrapped__
+        module = getattr(value, "__module__", None) or type(value).__module__
+        if (installed := self._installed(module)) and _is_found(value, module, recipe):
+            return installed, recipe
+        return recipe, gc.get_referents(value)  # The function inside `np.frompyfunc`, for one.
+
+    def _installed(self, module: str) -> str | None:
+        """A name for a module of this project or of a library, and None for one of the user's."""
+        self.modules.add(module)
+        if source_file(module):
+            return module
+        package = sys.modules.get(module.partition(".")[0])
+        if module != "__main__" and _is_library(getattr(package, "__spec__", None)):
+            return f"{module} {_version(module.partition('.')[0])}"
+        return None
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _is_found(value: object, module: str, name: str) -> bool:
+    """Whether `value` really is what `module` has under this dotted name."""
+    with suppress(AttributeError, KeyError):
+        return reduce(getattr, name.split("."), sys.modules[module]) is value
+    return False
+
+
+@cache
+def _project_hash(modules: frozenset[str]) -> str | None:
+    sources = source_hash([*_ALWAYS_USED, *modules])
+    return sources and " ".join([sources, *map(metadata.version, _NUMERICAL_LIBRARIES)])
+
+
+@cache
+def _version(package: str) -> str:
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(package)
+    return str(vars(sys.modules[package]).get("__version__", ""))
+
+
+def _is_library(spec: Any) -> bool:
+    if spec is None:
+        return False
+    place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
+    folders = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
+    return place in ("built-in", "frozen") or place.startswith(folders)
+
+
+def _users_sources(modules: Iterable[str]) -> list[tuple[str, str]]:
+    """The hashed source of the user's among `modules`, and of the user's modules they import."""
+    hashes: dict[str, str] = {}
+    waiting, seen = set(modules), {"__main__"}
+    while waiting := waiting - seen:
+        module = waiting.pop()
+        seen.add(module)
+        package = module.partition(".")[0]
+        # A name may be no module at all, or belong to an optional one that is not installed.
+        with suppress(ImportError, ValueError, AttributeError, OSError, SyntaxError):
+            if source_file(package) or _is_library(find_spec(package)):
+                continue
+            spec = find_spec(module)
+            if spec and spec.origin:
+                hashes[module], imports = _read_module(Path(spec.origin).read_bytes(), spec.origin)
+                waiting |= {resolve_name(name, spec.parent) for name in imports}
+    return sorted(hashes.items())
+
+
+@cache
+def _read_module(content: bytes, file_name: str) -> tuple[str, list[str]]:
+    """A hash of a module without its comments and layout, and the names that it imports."""
+    if not file_name.endswith(".py"):  # A compiled extension.
+        return hashlib.sha256(content).hexdigest(), []
+    tree, imports = ast.parse(content), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = "." * node.level + (node.module or "")
+            separator = "." if node.module else ""
+            imports += [parent, *(parent + separator + alias.name for alias in node.names)]
+    return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), imports
