@@ -38,6 +38,8 @@ from quantumkinf.base.jit import source_file, source_hash
 _ALWAYS_USED = ("quantumkinf", "bandits.experiments.tasks")
 _NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba")
 _PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, type(...), range)
+#: The flag of a class that was made at run time, and is not built into Python or an extension.
+_HEAP_TYPE = 1 << 9
 #: Entries of a class that Python keeps for itself, and that do not change what the class does.
 _BOOKKEEPING = frozenset(
     {"_abc_impl", "__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__"}
@@ -107,7 +109,7 @@ class _Hasher:
         if isinstance(value, type):
             installed = self._installed(value.__module__)
             # `make_dataclass` and the like give a user's class the name of their own module.
-            is_built_in = not value.__flags__ & 1 << 9  # Py_TPFLAGS_HEAPTYPE
+            is_built_in = not value.__flags__ & _HEAP_TYPE
             if installed and (
                 is_built_in or _is_found(value, value.__module__, value.__qualname__)
             ):
@@ -198,7 +200,11 @@ def _project_hash(modules: frozenset[str]) -> str | None:
 @cache
 def _version(package: str) -> str:
     with suppress(metadata.PackageNotFoundError):
-        return metadata.version(package)
+        installed = metadata.distribution(package)
+        # Installed from a folder or a repository, it may change without a new version number.
+        if installed.read_text("direct_url.json"):
+            return str(installed.read_text("RECORD"))
+        return installed.version
     return str(vars(sys.modules[package]).get("__version__", ""))
 
 

@@ -21,7 +21,7 @@ RESULTS_FILE = "results.nc"
 def describe(
     layout: Layout, labels: Sequence[str], keys: Sequence[str], runs: int, seed: int
 ) -> xr.Dataset:
-    """An experiment's Dataset without its measured variables; `keys` are the tasks' fingerprints."""
+    """An experiment's Dataset without its measured variables; `keys` are the fingerprints."""
     fingerprints = np.reshape(keys, (*layout.grid_shape, -1))
     return xr.Dataset(
         layout.instance,

@@ -182,13 +182,11 @@ class _StoredTask(NamedTuple):
     def layout(self) -> Layout:
         """What its batches show of the layout of its experiment."""
         columns = self.batches[0][1]
-        dimension, variables = (
-            "task",
-            {
-                name: tuple(f"{name}_axis_{axis}" for axis in range(rows.ndim - 1))
-                for name, rows in columns.items()
-            },
-        )
+        dimension = "task"
+        variables = {
+            name: tuple(f"{name}_axis_{axis}" for axis in range(rows.ndim - 1))
+            for name, rows in columns.items()
+        }
         for released_dimension, released in _RELEASED_LAYOUTS.items():
             if released.keys() == columns.keys():
                 dimension, variables = released_dimension, released

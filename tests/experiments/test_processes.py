@@ -4,19 +4,19 @@ import os
 import signal
 import subprocess
 
+import psutil
 import pytest
 import xarray as xr
 
 from bandits import spectral
 from bandits.experiments import load
-from quantumkinf.base.errors import InputError
+from bandits.experiments.workers import wait_for_exit
 from tests.experiments.toy import comparison, experiment, python, take_started, wait_until, waiting
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 
 def is_running(pid):
-    psutil = pytest.importorskip("psutil")
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
@@ -56,10 +56,37 @@ def test_the_command_stops_cleanly_and_resumes(tmp_path, stop):
     if stop == signal.SIGINT:
         assert (process.returncode, errors.splitlines()[-1]) == (130, "interrupted")
         assert "Traceback" not in errors
-    with pytest.raises(InputError, match="unfinished"):
-        load(tmp_path)
+    with pytest.warns(UserWarning, match="unfinished"):
+        assert load(tmp_path).policy.values.tolist() == ["imed"]
     (saved,) = tmp_path.rglob("*.npz")
     written = saved.stat().st_mtime_ns
     tied = [[[0.5, 0], [0, 0.5]]] * 2, [[1, 0], [0, -1]], "imed", 10**10, 1
     xr.testing.assert_identical(spectral.simulate(*tied, store=tmp_path), spectral.simulate(*tied))
     assert [path.stat().st_mtime_ns for path in tmp_path.rglob("*.npz")] == [written]
+
+
+def test_a_lost_worker_ends_the_experiment_with_one_line_and_it_resumes(tmp_path, gate):
+    expected = experiment()
+    (gate / "closed").touch()
+    script = """
+from tests.experiments.toy import experiment
+try:
+    experiment(store=".", workers=2)
+except ChildProcessError as error:
+    raise SystemExit(str(error))
+"""
+    with python("-c", script, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        wait_until(lambda: waiting(gate))
+        os.kill(waiting(gate)[0], signal.SIGKILL)
+        (line,) = process.communicate()[1].splitlines()
+    assert "repeat the call or command to resume" in line
+    (gate / "closed").unlink()
+    xr.testing.assert_identical(experiment(store=tmp_path), expected)
+
+
+def test_the_end_of_a_process_is_seen_without_getppid(monkeypatch):
+    monkeypatch.delattr(os, "getppid")
+    with python("-S", "-c", "import time; time.sleep(0.2)") as process:
+        wait_for_exit(process.pid)
+        assert process.poll() == 0
+    wait_for_exit(process.pid)

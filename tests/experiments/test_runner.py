@@ -1,23 +1,23 @@
-import csv
+"""Tasks are laid out, seeded and checked."""
+
+import shutil
 import threading
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import xarray as xr
-from scipy import stats
 
 from bandits.experiments import (
+    Layout,
     Task,
-    confidence_band,
+    labelled,
     load,
     log_spaced_times,
     run_experiment,
-    save,
-    write_csv,
 )
 from quantumkinf.base.errors import InputError
-from tests.experiments.toy import LAYOUT, experiment, take_started
+from tests.experiments.toy import LAYOUT, experiment, take_started, walk
 
 
 def test_run_i_uses_child_i_of_the_seed():
@@ -27,92 +27,12 @@ def test_run_i_uses_child_i_of_the_seed():
     np.testing.assert_array_equal(results.position, [expected, 2 * np.array(expected)])
 
 
-def test_only_missing_runs_are_computed(tmp_path, gate):
-    expected = experiment(steps=(1.0, 2.0), runs=30)
-    take_started(gate)
-    for steps, runs, new in [
-        ((1.0,), 20, range(20)),
-        ((1.0,), 30, range(20, 30)),
-        ((1.0,), 7, []),
-        ((1.0, 2.0), 30, range(30)),
-    ]:
-        results = experiment(steps, runs=runs, store=tmp_path)
-        assert take_started(gate) == list(new)
-        xr.testing.assert_identical(results, expected.sel(walker=results.walker, run=results.run))
-
-
-def test_experiments_share_a_store_without_mixing(tmp_path):
-    for options in [{}, {"seed": 1}, {"steps": (3.0,)}, {}]:
-        xr.testing.assert_identical(experiment(store=tmp_path, **options), experiment(**options))
-
-
-@pytest.mark.parametrize("damage", [b"", b"PK\x03\x04 cut short"])
-def test_a_damaged_file_is_computed_again(tmp_path, damage):
-    expected = experiment(store=tmp_path)
-    max(tmp_path.rglob("*.npz")).write_bytes(damage)
-    with pytest.warns(UserWarning, match="damaged"):
-        xr.testing.assert_identical(experiment(store=tmp_path), expected)
-
-
 def test_a_task_whose_changes_cannot_be_seen_runs_but_is_not_stored(tmp_path):
     lock = threading.Lock()
     tasks = [Task("locked", lambda rng: {"position": [lock.locked()] * 3})]
     assert not run_experiment(tasks, LAYOUT, runs=2).position.any()
     with pytest.raises(InputError, match="'locked' cannot be stored"):
         run_experiment(tasks, LAYOUT, runs=2, store=tmp_path)
-
-
-def test_saved_results_read_back_and_may_grow(tmp_path):
-    path = tmp_path / "results.nc"
-    for options in [{"runs": 3}, {"runs": 3}, {"runs": 5, "steps": (2.0, 1.0)}]:
-        results = experiment(save_to=path, **options)
-        xr.testing.assert_identical(load(tmp_path), results)
-
-
-@pytest.mark.parametrize(
-    "other",
-    [
-        {"seed": 1},
-        {"runs": 39},
-        {"steps": (2.0,)},
-        {"layout": replace(LAYOUT, instance={"terrain": ((), 2.0)})},
-        {"layout": LAYOUT},
-    ],
-)
-def test_another_experiment_is_refused_before_it_starts(tmp_path, gate, other):
-    path, first = tmp_path / "a.nc", {"layout": replace(LAYOUT, instance={"terrain": ((), 1.0)})}
-    different = experiment(**first | other)
-    experiment(save_to=path, **first)
-    before, _ = path.read_bytes(), take_started(gate)
-    with pytest.raises(InputError, match="would be lost"):
-        experiment(save_to=path, **first | other)
-    with pytest.raises(InputError, match="would be lost"):
-        save(different, path)
-    assert (path.read_bytes(), take_started(gate)) == (before, [])
-
-
-def test_a_place_that_cannot_be_written_is_refused_before_the_work(tmp_path, gate):
-    (tmp_path / "file").write_text("notes")
-    for option in ("store", "save_to"):
-        with pytest.raises(InputError, match="cannot write"):
-            experiment(**{option: tmp_path / "file" / "inside"})
-    with pytest.raises(InputError, match="not a file of results"):
-        experiment(save_to=tmp_path / "file")
-    assert (take_started(gate), (tmp_path / "file").read_text()) == ([], "notes")
-
-
-def test_load_says_what_is_wrong(tmp_path):
-    results = experiment(store=tmp_path)
-    results.assign_attrs(format_version=99).to_netcdf(tmp_path / "later.nc", engine="h5netcdf")
-    xr.Dataset({"x": 1}).to_netcdf(tmp_path / "foreign.nc", engine="h5netcdf")
-    for name, message in [
-        ("", "unfinished experiment"),
-        ("absent.nc", "no such file"),
-        ("later.nc", "format version 99"),
-        ("foreign.nc", "did not write it"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            load(tmp_path / name)
 
 
 def test_progress_is_shown_when_asked_for(capsys):
@@ -131,18 +51,63 @@ def test_times_are_few_and_end_at_the_horizon(horizon):
     assert {10**power for power in range(len(str(horizon)))} <= set(times.tolist())
 
 
-def test_band_is_students_interval():
-    values = experiment(runs=5).position[0, :, -1]
-    band = confidence_band(values)
-    expected = stats.ttest_1samp(values.values, 0).confidence_interval(0.95)
-    np.testing.assert_allclose([band["low"], band["high"]], expected)
-    assert np.isnan(confidence_band(values[:1])["low"])
+def sweep(steps, runs=4, **options):
+    """Two walkers at each point of a grid, with one number a run and so no time axis."""
+
+    def end(step, rng):
+        return {"end": walk(step, rng)["position"][-1]}
+
+    grid = {"step": steps, "sign": [1, -1]}
+    instance = {"drawn": (("step", "run"), np.outer(steps, np.arange(runs)))}
+    layout = Layout("toy", "walker", {"end": ()}, instance=instance, grid=grid)
+    tasks = [
+        Task(label, partial(end, step * sign * speed))
+        for step in steps
+        for sign in grid["sign"]
+        for label, speed in [("slow", 1), ("fast", 8)]
+    ]
+    return run_experiment(tasks, layout, runs=runs, **options)
 
 
-def test_csv_keeps_every_digit_and_names_as_text(tmp_path):
-    values = experiment().position.assign_coords(walker=["=1+1"])
-    write_csv(values, tmp_path / "table.csv")
-    rows = list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))
-    assert list(rows[0]) == ["walker", "time", "mean", "standard_error", "low", "high"]
-    assert {row["walker"] for row in rows} == {"'=1+1"}
-    assert [float(row["mean"]) for row in rows] == values[0].mean("run").values.tolist()
+def test_a_sweep_has_a_dimension_for_each_parameter_and_may_grow(tmp_path, gate):
+    sweep([4], runs=3, store=tmp_path, save_to=tmp_path / "a.nc")
+    take_started(gate)
+    results = sweep([2, 4], store=tmp_path, save_to=tmp_path / "a.nc")
+    assert len(take_started(gate)) == 2 * 2 * 2 * 4 - 2 * 2 * 3
+    assert results.end.dims == ("step", "sign", "walker", "run")
+    unit = experiment(runs=4).position[0, :, -1].values
+    np.testing.assert_array_equal(results.end, np.einsum("a,b,c,r", [2, 4], [1, -1], [1, 8], unit))
+    xr.testing.assert_identical(load(tmp_path / "a.nc"), results)
+    with pytest.raises(InputError, match="would be lost"):
+        sweep([2], save_to=tmp_path / "a.nc")
+    with pytest.raises(InputError, match="the step 2 is listed 2 times"):
+        sweep([2, 2])
+
+
+def test_an_unfinished_sweep_is_read(tmp_path):
+    results = sweep([2, 4], store=tmp_path)
+    shutil.rmtree(tmp_path / "runs" / results.fingerprint[1, 0, 1].item())
+    with pytest.warns(UserWarning, match="28 of 32 runs"):
+        found = load(tmp_path)
+    assert not found.finished[1, 0, 1].any()
+    np.testing.assert_array_equal(found.end, results.end.where(found.finished))
+    np.testing.assert_array_equal(found.drawn, results.drawn)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [({"position": 1.0}, r"shape \(\), and not \(3,\)"), ({"x": 1}, "did not return")],
+)
+def test_a_run_that_does_not_fit_the_layout_is_refused(row, message):
+    with pytest.raises(InputError, match=message):
+        run_experiment([Task("odd", lambda rng: row)], LAYOUT, runs=1)
+
+
+def test_choices_are_labelled_by_their_names():
+    class Named:
+        name = "mine"
+
+    choices = ["imed", Named, Named(), partial(walk, 1), object()]
+    labels = ["imed", "Named", "mine", "walk", "object"]
+    assert labelled(choices, id) == list(zip(labels, map(id, choices), strict=True))
+    assert labelled("imed", str.upper) == labelled({"imed": "IMED"}, str) == [("imed", "IMED")]
