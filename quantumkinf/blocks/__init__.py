@@ -1,4 +1,7 @@
-"""Measurements on several copies at once: worst cases, max-min searches and their bounds."""
+"""Measurements on a block of several copies: worst cases, max-min searches and their bounds.
+
+Values are in nats per copy. docs/many-copies.md has the definitions and the proof.
+"""
 
 from quantumkinf.blocks.chain import Chain, block_chain
 from quantumkinf.blocks.envelope import BlockEnvelope, block_envelope

@@ -1,4 +1,12 @@
-"""The adversary, who picks the state that a fixed many-copy measurement tells least from ρ."""
+"""The adversary, who picks the state σ that a given many-copy measurement tells least well from ρ.
+
+A `ListAdversary` tries each of finitely many states. A `RegionAdversary` minimises over a convex
+set of states, on which the divergence is not convex, in three steps:
+
+1. `BlockDivergence` expands the outcome probabilities as polynomials in the coordinates of σ.
+2. The divergence is evaluated on a fixed sample of the region, and its best points are kept.
+3. `descend` runs a trust-region Newton method from all of those at once, on a `Surface`.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -20,10 +28,35 @@ from quantumkinf.blocks.tensor_powers import (
     to_coordinates,
 )
 
-# Outcome laws of a measurement on n copies, and their divergence as a function of one copy.
-
-
+#: Large arrays are processed in parts of this many entries, to bound the memory.
 _ENTRIES_AT_ONCE = 2**21
+
+#: The sample lies at these fractions of the way to the boundary, near which most minima are.
+_DEPTHS = np.array([1.0, 0.9, 0.75, 0.55, 0.3])
+#: The sample has this many directions, or fewer if its monomials would exceed the second limit.
+_MOST_RAYS = 2400
+_MOST_MONOMIAL_VALUES = 2**23
+#: Starts lie at least this share of the sample's mean squared radius apart, in squared distance.
+_SEPARATION = 0.1
+#: A sample of this size covers a region densely only if it has at most this many parameters.
+_DENSELY_SAMPLED_PARAMETERS = 3
+#: The first pool of a max-min search has this many interior states, and up to so many of the orbit.
+_INITIAL_STATES = 12
+_INITIAL_ORBIT_STATES = 64
+
+#: Trust radii, in coordinates in which the region's size is about one.
+_FIRST_RADIUS, _LARGEST_RADIUS = 0.2, 0.5
+#: The radius doubles above the first ratio of actual to predicted gain, and shrinks below the
+#: second.
+_GOOD_RATIO, _POOR_RATIO = 0.7, 0.1
+#: A divergence this small is round-off, and no other start can improve on it.
+_ZERO = 1e-26
+#: A point is on the surface if it misses each constraint by less than this, for each coordinate.
+_ON_SURFACE = 1e-14
+#: Projection converges quadratically; a point that needs more steps had too long a trust step.
+_PROJECTION_STEPS = 8
+#: Minima whose coordinates all differ by less than this are the same minimum.
+_SAME_POINT = 1e-5
 
 
 def divergence(law: Array, others: Array, axis: int = -1) -> Array:
@@ -39,14 +72,14 @@ def block_means(effects: Array, matrices: Array, copies: int) -> Array:
 
 
 def support_weights(effects: Array, supports: Array, copies: int) -> Array:
-    """Each effect's weight on the copies of each projector; round-off counts as none."""
+    """Tr M_x P^⊗n for each effect and each projector P, with round-off set to zero."""
     weights = block_means(effects, supports, copies)
     sizes = np.trace(effects, axis1=1, axis2=2).real
     return weights * (weights > round_off(effects.shape[-1]) * abs(sizes))
 
 
 def block_laws(effects: Array, states: States, copies: int) -> Array:
-    """The law of the outcome on copies of each state: zero exactly where the support says so."""
+    """The outcome law on copies of each state, exactly zero for outcomes outside its support."""
     in_support = states.eigenvalues > 0
     supports = from_spectrum(in_support, states.eigenvectors)
     weights = support_weights(effects, supports, copies)
@@ -55,7 +88,7 @@ def block_laws(effects: Array, states: States, copies: int) -> Array:
     return np.maximum(laws, least**copies * weights) * (weights > 0)
 
 
-class Landscape:
+class BlockDivergence:
     """KL(law ‖ M(σ^⊗n)) for σ = BSB†, as a function of the real coordinates of S.
 
     Each probability is a polynomial of degree n in them. Its coefficients are found once, so the
@@ -79,20 +112,22 @@ class Landscape:
         )[possible]
         identity = to_coordinates(np.eye(frame.shape[1]))[None]
         # Smaller probabilities are lost in the cancellation between terms.
-        self.floor = DOUBLE * abs(self.features(identity) @ self.coefficients.T) + 1e-150
+        self.floor = DOUBLE * abs(self.monomial_values(identity) @ self.coefficients.T) + 1e-150
 
-    def features(self, points: Array) -> Array:
+    def monomial_values(self, points: Array) -> Array:
         return monomials(self.variables, self.copies).at(points)
 
-    def laws(self, features: Array) -> Array:
-        return np.maximum(features @ self.coefficients.T, self.floor)
+    def laws(self, monomial_values: Array) -> Array:
+        return np.maximum(monomial_values @ self.coefficients.T, self.floor)
 
     def values(self, points: Array) -> Array:
-        return divergence(self.law, self.laws(self.features(points)))
+        return divergence(self.law, self.laws(self.monomial_values(points)))
 
-    def ranking(self, features: Array) -> Array:
-        """The values up to a constant, and faster."""
-        parts = np.array_split(features, 1 + len(features) * len(self.law) // _ENTRIES_AT_ONCE)
+    def ranking(self, monomial_values: Array) -> Array:
+        """The divergence up to a constant, which is enough to rank points and is faster."""
+        parts = np.array_split(
+            monomial_values, 1 + len(monomial_values) * len(self.law) // _ENTRIES_AT_ONCE
+        )
         return np.concatenate([np.log(self.laws(part)) @ -self.law for part in parts])
 
     def derivatives(self, points: Array) -> tuple[Array, Array]:
@@ -106,8 +141,8 @@ class Landscape:
         hessians = slopes.swapaxes(1, 2) @ ((ratios / laws)[..., None] * slopes)
         if n > 1:
             weighted = ((1 - ratios) @ self.coefficients)[:, products(size, n, 2)]
-            bends = weighted @ monomials(size, n - 2).at(points)[..., None]
-            hessians += n * (n - 1) * bends.reshape(hessians.shape)
+            second_order = weighted @ monomials(size, n - 2).at(points)[..., None]
+            hessians += n * (n - 1) * second_order.reshape(hessians.shape)
         return gradients, hessians
 
 
@@ -122,30 +157,23 @@ def _expand(effects: Array, directions: Array, copies: int) -> Array:
     return tensor.real.reshape(len(effects), -1)
 
 
-# Local minima of a landscape over a region, from many starts at once.
-#
-# Writing S = L² and the slack as s² removes both inequalities: what is left is a smooth surface in
-# (L, s), on which Newton's method converges quadratically whether or not a minimum is a pure state.
-
-
-#: A divergence this small is round-off, and no other start can improve on it.
-_ZERO = 1e-26
-_ON_SURFACE = 1e-14
-
-
 class Effort(NamedTuple):
     """How hard a search for local minima works."""
 
     starts: int = 48
     steps: int = 200
-    relative_gain: float = 1e-11  #: a step that promises less is the last
+    relative_gain: float = 1e-11  #: a step whose predicted gain is smaller is the last
 
 
 THOROUGH = Effort()
 
 
 class Surface:
-    """The roots u = (L, s) of a region's points: those with uᵀQu = target for each form Q."""
+    """A region in coordinates without inequalities: u = (L, s), with S = L² and the slack s².
+
+    What is left are the equalities uᵀQu = target, one for each of the `forms` Q. On that smooth
+    surface, Newton's method converges quadratically whether or not the minimum is a singular state.
+    """
 
     def __init__(self, region: Region) -> None:
         rows = np.vstack([np.pad(region.axes[0], [(0, 0), (0, 1)]), np.append(region.slack, -1)])
@@ -167,7 +195,7 @@ class Surface:
 
     def project(self, roots: Array) -> tuple[Array, Array]:
         """Nearby points of the surface, and which of them were reached."""
-        for _ in range(8):
+        for _ in range(_PROJECTION_STEPS):
             normals = self.normals(roots)
             misses = normals @ roots[..., None] - self.targets[:, None]
             reached = abs(misses).max((1, 2)) < _ON_SURFACE * len(self.region.centre)
@@ -178,54 +206,56 @@ class Surface:
 
 
 def descend(
-    landscape: Landscape, surface: Surface, starts: Array, effort: Effort
+    objective: BlockDivergence, surface: Surface, starts: Array, effort: Effort
 ) -> tuple[Array, Array]:
     """The value and the point of the local minimum that each start leads to."""
-    points, values = starts.copy(), landscape.values(starts)
-    radii = np.full(len(points), 0.2)
+    points, values = starts.copy(), objective.values(starts)
+    radii = np.full(len(points), _FIRST_RADIUS)
     active = np.arange(len(points))
     for _ in range(effort.steps):
         roots = surface.roots(points[active])
-        steps, promised = _trust_steps(landscape, surface, points[active], roots, radii[active])
+        steps, predicted = _trust_steps(objective, surface, points[active], roots, radii[active])
         moved, reached = surface.project(roots + steps)
         trials = surface.points(moved)
-        gains = np.where(reached, values[active] - landscape.values(trials), -np.inf)
+        gains = np.where(reached, values[active] - objective.values(trials), -np.inf)
         better = gains > 0
         points[active[better]] = trials[better]
         values[active[better]] -= gains[better]
         lengths = np.linalg.norm(steps, axis=1)
-        grown = np.where(gains > 0.7 * promised, 2, 1) * radii[active]
+        grown = np.where(gains > _GOOD_RATIO * predicted, 2, 1) * radii[active]
         shrunk = np.minimum(lengths, radii[active]) / 4
-        radii[active] = np.where(gains > 0.1 * promised, grown.clip(max=0.5), shrunk)
-        active = active[promised > effort.relative_gain * values[active] + _ZERO]
+        radii[active] = np.where(
+            gains > _POOR_RATIO * predicted, grown.clip(max=_LARGEST_RADIUS), shrunk
+        )
+        active = active[predicted > effort.relative_gain * values[active] + _ZERO]
         if not active.size or values.min() < _ZERO:
             break
-    return landscape.values(points), points
+    return objective.values(points), points
 
 
 def _trust_steps(
-    landscape: Landscape, surface: Surface, points: Array, roots: Array, radii: Array
+    objective: BlockDivergence, surface: Surface, points: Array, roots: Array, radii: Array
 ) -> tuple[Array, Array]:
     """The best step of each quadratic model, within a cube on its principal axes, and its gain."""
-    gradients, hessians = landscape.derivatives(points)
+    gradients, hessians = objective.derivatives(points)
     gradients = np.pad(gradients, [(0, 0), (0, 1)])
     jacobians = 2 * _multiplication(roots)
     slopes = jacobians @ gradients[..., None]
     normals = surface.normals(roots)
     multipliers = 0.5 * (_duals(normals) @ slopes)[..., 0]
-    bends = 2 * (_multiplication(gradients) - np.tensordot(multipliers, surface.forms, 1))
-    bends += jacobians[:, :, :-1] @ hessians @ jacobians[:, :-1]
+    second_order = 2 * (_multiplication(gradients) - np.tensordot(multipliers, surface.forms, 1))
+    second_order += jacobians[:, :, :-1] @ hessians @ jacobians[:, :-1]
 
     tangents = np.linalg.qr(normals.swapaxes(1, 2), mode="complete")[0][..., normals.shape[1] :]
-    curvatures, axes = np.linalg.eigh(tangents.swapaxes(1, 2) @ bends @ tangents)
+    curvatures, axes = np.linalg.eigh(tangents.swapaxes(1, 2) @ second_order @ tangents)
     axes = tangents @ axes
-    pulls = -(slopes.swapaxes(1, 2) @ axes)[:, 0]
+    descent = -(slopes.swapaxes(1, 2) @ axes)[:, 0]
     # Directions that are flat to round-off are left alone.
     curvatures += 1e-12 * abs(curvatures).max(1, keepdims=True) + 1e-100
-    sizes = np.minimum(abs(pulls) / np.maximum(curvatures, 1e-100), radii[:, None])
+    sizes = np.minimum(abs(descent) / np.maximum(curvatures, 1e-100), radii[:, None])
     sizes = np.where(curvatures < 0, radii[:, None], sizes)
-    promised = (abs(pulls) * sizes - 0.5 * curvatures * sizes**2).sum(1)
-    return (axes @ np.copysign(sizes, pulls)[..., None])[..., 0], promised
+    predicted = (abs(descent) * sizes - 0.5 * curvatures * sizes**2).sum(1)
+    return (axes @ np.copysign(sizes, descent)[..., None])[..., 0], predicted
 
 
 def _duals(normals: Array) -> Array:
@@ -245,17 +275,7 @@ def _multiplication(vectors: Array) -> Array:
     return maps
 
 
-# Who picks the state once the measurement is fixed: from a convex region, or from a list.
-
-
-#: Fractions of the way to the boundary, where the hardest states mostly lie.
-_DEPTHS = np.array([1.0, 0.9, 0.75, 0.55, 0.3])
-_MOST_RAYS = 2400
-_MOST_FEATURES = 2**23
-_OPENING = 12
-
-
-class Replies(NamedTuple):
+class HardStates(NamedTuple):
     """States that are hard for a measurement, hardest first, with the divergence of the block."""
 
     values: Array
@@ -271,77 +291,84 @@ class ListAdversary:
         self.states, self.copies = states, copies
 
     def supports(self) -> Array:
-        """Projectors, one of which holds each state that may be picked."""
+        """Projectors, such that each state that may be picked is supported in one of them."""
         return from_spectrum(self.states.eigenvalues > 0, self.states.eigenvectors)
 
-    def opening(self) -> Array:
+    def initial_states(self) -> Array:
         """Some states for a search to begin with."""
-        return self.states.matrices[:_OPENING]
+        return self.states.matrices[:_INITIAL_STATES]
 
-    def reply(self, effects: Array, law: Array, effort: Effort, hints: Array | None) -> Replies:
+    def hardest(
+        self, effects: Array, law: Array, effort: Effort, hints: Array | None
+    ) -> HardStates:
         values = divergence(law, block_laws(effects, self.states, self.copies))
         order = values.argsort(kind="stable")[: effort.starts]
-        return Replies(values[order], self.states.matrices[order])
+        return HardStates(values[order], self.states.matrices[order])
 
 
 class RegionAdversary:
-    """Scans a cloud that fills a region, then descends from its best well-separated points."""
+    """Evaluates a sample that fills a region, then descends from its best well-separated points."""
 
-    def __init__(self, region: Region, copies: int, landmarks: Array | None = None) -> None:
-        self.region, self.copies, self.landmarks = region, copies, landmarks
-        self.status = "global search" if region.freedom <= 3 else "best local minimum"
+    def __init__(self, region: Region, copies: int, orbit_states: Array | None = None) -> None:
+        self.region, self.copies, self.orbit_states = region, copies, orbit_states
+        is_dense = region.parameter_count <= _DENSELY_SAMPLED_PARAMETERS
+        self.status = "global search" if is_dense else "best local minimum"
         self.surface = Surface(region)
         self.monomials = monomials(len(region.centre), copies)
 
     @cached_property
-    def cloud(self) -> Array:
-        affordable = _MOST_FEATURES // (len(self.monomials.orderings) * len(_DEPTHS))
-        points = self.region.scatter(min(_MOST_RAYS, affordable), _DEPTHS)
-        if self.landmarks is None:
+    def sample(self) -> Array:
+        affordable = _MOST_MONOMIAL_VALUES // (len(self.monomials.orderings) * len(_DEPTHS))
+        points = self.region.sample(min(_MOST_RAYS, affordable), _DEPTHS)
+        if self.orbit_states is None:
             return points
-        return np.concatenate([self.region.points(self.landmarks), points])
+        return np.concatenate([self.region.points(self.orbit_states), points])
 
     @cached_property
-    def features(self) -> Array:
-        return self.monomials.at(self.cloud)
+    def monomial_values(self) -> Array:
+        return self.monomials.at(self.sample)
 
     def supports(self) -> Array:
-        """Projectors, one of which holds each state that may be picked."""
+        """Projectors, such that each state that may be picked is supported in one of them."""
         span = np.linalg.qr(self.region.frame)[0]
         return (span @ dagger(span))[None]
 
-    def opening(self) -> Array:
-        """Some states for a search to begin with: all inside, so that none is told apart surely."""
-        inside = self.region.states(self.region.scatter(_OPENING, np.array([0.5])))
-        if self.landmarks is None:
+    def initial_states(self) -> Array:
+        """States for a search to begin with. Interior ones keep every divergence finite."""
+        inside = self.region.states(self.region.sample(_INITIAL_STATES, np.array([0.5])))
+        if self.orbit_states is None:
             return inside
-        return np.concatenate([inside, self.landmarks[:: 1 + len(self.landmarks) // 64]])
+        return np.concatenate(
+            [inside, self.orbit_states[:: 1 + len(self.orbit_states) // _INITIAL_ORBIT_STATES]]
+        )
 
-    def reply(self, effects: Array, law: Array, effort: Effort, hints: Array | None) -> Replies:
-        """The local minima reached from some points of the cloud, and from the `hints`."""
-        landscape = Landscape(effects, law, self.region.frame, self.copies)
-        if landscape.infinite:
-            return Replies(np.array([np.inf]), self.region.states(self.region.centre[None]))
-        ranks = landscape.ranking(self.features)
+    def hardest(
+        self, effects: Array, law: Array, effort: Effort, hints: Array | None
+    ) -> HardStates:
+        """The local minima reached from some points of the sample, and from the `hints`."""
+        objective = BlockDivergence(effects, law, self.region.frame, self.copies)
+        if objective.infinite:
+            return HardStates(np.array([np.inf]), self.region.states(self.region.centre[None]))
+        ranks = objective.ranking(self.monomial_values)
         seeds = self._separated(ranks, effort.starts)
         if hints is not None:
             seeds = np.concatenate([seeds, self.region.points(hints)])
-        values, points = descend(landscape, self.surface, seeds, effort)
+        values, points = descend(objective, self.surface, seeds, effort)
         order = values.argsort(kind="stable")
         values, points = values[order], points[order]
-        repeats = np.tril(abs(points[:, None] - points).max(-1) < 1e-5, -1).any(1)
-        return Replies(values[~repeats], self.region.states(points[~repeats]))
+        repeats = np.tril(abs(points[:, None] - points).max(-1) < _SAME_POINT, -1).any(1)
+        return HardStates(values[~repeats], self.region.states(points[~repeats]))
 
     def _separated(self, ranks: Array, count: int) -> Array:
         """The best point, then the best that is not near any taken, and so on."""
-        offsets = self.cloud - self.region.centre
+        offsets = self.sample - self.region.centre
         squares = np.einsum("ij,ij->i", offsets, offsets)
-        near = 0.1 * squares.mean()
+        near = _SEPARATION * squares.mean()
         taken: list[int] = []
         while len(taken) < count and ranks[best := int(ranks.argmin())] < np.inf:
             taken.append(best)
             ranks[squares - 2 * (offsets @ offsets[best]) + squares[best] < near] = np.inf
-        return self.cloud[taken]
+        return self.sample[taken]
 
 
 Adversary = ListAdversary | RegionAdversary

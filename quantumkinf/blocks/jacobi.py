@@ -1,7 +1,8 @@
 """Eigenvectors whose tiny entries keep their digits, by Jacobi's method.
 
 LAPACK leaves an error of 1e-16 in every entry. Where the weights of a block span 50 digits, that
-much of the heaviest level would swamp the lightest. A plane rotation mixes only its own two levels.
+error times the largest weight exceeds the smallest. A plane rotation mixes only its own two levels,
+so it makes no such error.
 """
 
 from contextlib import suppress
@@ -14,7 +15,7 @@ from quantumkinf.base.linear_algebra import Array
 
 #: Convergence is quadratic, so that a dozen suffice.
 _MAX_SWEEPS = 30
-#: An angle that is lost even between weights 140 digits apart.
+#: A rotation by less than this angle changes nothing, even between weights 140 digits apart.
 _NEGLIGIBLE = 1e-90
 
 

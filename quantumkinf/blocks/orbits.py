@@ -1,4 +1,4 @@
-"""The orbit σ_t = ω^-(1+it)/2 · ρ · ω^-(1−it)/2, which defeats every many-copy measurement.
+"""The orbit σ_t = ω^-(1+it)/2 · ρ · ω^-(1−it)/2, which bounds every many-copy measurement.
 
 For every n and every n-copy POVM M, with β(t) = π / (2 (cosh πt + 1)),
 
@@ -19,31 +19,62 @@ from quantumkinf.base.linear_algebra import Array, dagger, squared_modulus
 from quantumkinf.base.results import Result, to_jsonable
 from quantumkinf.base.rounding import DOUBLE
 from quantumkinf.base.states import as_arms
+from quantumkinf.base.types import EffectLike, MeasurementLike, RealLike, StateLike
 from quantumkinf.blocks.adversaries import block_laws, block_means, divergence
 from quantumkinf.blocks.setting import Setting, as_block_measurement, as_setting
 from quantumkinf.blocks.tensor_powers import tensor_power
 
 #: β has less than 1e-16 of its mass beyond this time.
-_HORIZON = 12.0
+_LAST_TIME = 12.0
 #: The trapezoid rule loses e^-m when its sampling frequency exceeds the integrand's by m.
 _FREQUENCY_MARGIN = 42.0
+#: `dense_states` samples the fastest oscillation of an outcome probability this often a period.
+_SAMPLES_PER_PERIOD = 8
+#: `average` raises if the error estimate of its integral is above this.
+_AVERAGE_ERROR = 1e-9
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Orbit(Result):
-    """States of the half-space, all with the witness's spectral law, that average to the witness.
+    """A curve σ_t of states in the half-space, whose average under the density β is the witness.
 
-    `times`, `weights` and `states` are a quadrature rule for β that makes this average exact to
-    round-off. For a divergence, which may have sharp peaks in t, use `average`.
+    Every σ_t has the spectral law of the witness. `times`, `weights` and `states` are a quadrature
+    rule for β that gives this average to round-off. A divergence may have sharp peaks in t, so use
+    `average` for its mean.
+
+    Attributes
+    ----------
+    k_inf : float
+        K_inf in nats, which bounds `average` for every measurement.
+    rho : ndarray
+        The state ρ, `(d, d)`.
+    times, weights : ndarray
+        The nodes t of the quadrature rule, and their weights, which sum to one.
+    basis : ndarray
+        The common eigenvectors of F and ω, as columns.
+    start : ndarray
+        σ_0, written in `basis`.
+    frequencies : ndarray
+        Half the logarithms of ω's eigenvalues. In time t, each vector of `basis` gains the phase
+        exp(−it · frequency).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import quantumkinf as qk
+    >>> rho, effect = np.array([[0.5, 0.45], [0.45, 0.5]]), np.diag([1, 0])
+    >>> curve = qk.orbit(rho, effect, 0.95)
+    >>> np.allclose(curve.witness, qk.k_inf(rho, effect, 0.95).witness)
+    True
     """
 
     k_inf: float
     rho: Array
     times: Array
     weights: Array
-    start: Array  #: σ_0, written in `basis`
-    basis: Array  #: the eigenvectors of F and ω
-    frequencies: Array  #: the orbit turns each of them by exp(−it · frequency)
+    start: Array
+    basis: Array
+    frequencies: Array
 
     def heading(self) -> str:
         return "Orbit: on average over it, no measurement gets more than K_inf a copy (proved)"
@@ -56,6 +87,7 @@ class Orbit(Result):
 
     @property
     def states(self) -> Array:
+        """σ_t at each of `times`, as a stack `(times, d, d)`."""
         return self.at(self.times)
 
     @property
@@ -63,36 +95,38 @@ class Orbit(Result):
         """The weighted average of the states, which is σ*."""
         return np.tensordot(self.weights, self.states, 1)
 
-    def at(self, times: Any) -> Array:
+    def at(self, times: RealLike) -> Array:
         """σ_t, `(..., d, d)`, for a time or an array of them."""
         return self.basis @ self._in_basis(as_reals(times, "times")[0]) @ dagger(self.basis)
 
-    def landmarks(self, copies: int) -> Array:
-        """States close enough together to follow every ripple of an n-copy outcome law."""
-        return self.at(_times(8 * copies * np.ptp(self.frequencies)))
+    def dense_states(self, copies: int) -> Array:
+        """States spaced finely enough to resolve every oscillation of an n-copy outcome law."""
+        return self.at(_times(_SAMPLES_PER_PERIOD * copies * np.ptp(self.frequencies)))
 
-    def divergences(self, measurement: Any, copies: int | None = None, times: Any = None) -> Array:
+    def divergences(
+        self, measurement: MeasurementLike, copies: int | None = None, times: RealLike | None = None
+    ) -> Array:
         """The measurement's divergence per copy at each of `times`: by default, of `states`."""
         times = self.times if times is None else as_reals(times, "times")[0]
-        return self._profile(measurement, copies)(times.ravel()).reshape(times.shape)
+        return self._divergence_in_time(measurement, copies)(times.ravel()).reshape(times.shape)
 
-    def average(self, measurement: Any, copies: int | None = None) -> float:
+    def average(self, measurement: MeasurementLike, copies: int | None = None) -> float:
         """The β-average of the measurement's divergence per copy, to 1e-9 by adaptive quadrature.
 
         It is at most K_inf, and at least the measurement's worst case over the half-space.
         """
         from scipy.integrate import cubature
 
-        profile = self._profile(measurement, copies)
+        divergence_at = self._divergence_in_time(measurement, copies)
         integral = cubature(
-            lambda t: _density(t[:, 0]) * profile(t[:, 0]),
-            [-_HORIZON],
-            [_HORIZON],
+            lambda t: _density(t[:, 0]) * divergence_at(t[:, 0]),
+            [-_LAST_TIME],
+            [_LAST_TIME],
             rtol=1e-11,
             atol=1e-15,
             max_subdivisions=2000,
         )
-        if not integral.error <= 1e-9:
+        if not integral.error <= _AVERAGE_ERROR:
             raise ConvergenceError(f"the orbit's average is known only to {integral.error:.2g}")
         return float(integral.estimate)
 
@@ -100,7 +134,9 @@ class Orbit(Result):
         gaps = self.frequencies[:, None] - self.frequencies
         return self.start * np.exp(-1j * times[..., None, None] * gaps)
 
-    def _profile(self, measurement: Any, copies: int | None) -> Callable[[Array], Array]:
+    def _divergence_in_time(
+        self, measurement: MeasurementLike, copies: int | None
+    ) -> Callable[[Array], Array]:
         effects, count = as_block_measurement(measurement, len(self.rho), copies)
         law = block_laws(effects, as_arms([self.rho]), count)[0]
         # A probability may touch zero at isolated times; what is below this is round-off.
@@ -110,15 +146,49 @@ class Orbit(Result):
         frame = tensor_power(self.basis, count)
         effects = dagger(frame) @ effects @ frame
 
-        def profile(times: Array) -> Array:
+        def divergence_at(times: Array) -> Array:
             laws = block_means(effects, self._in_basis(times), count)
             return divergence(law, np.maximum(laws, floor)) / count
 
-        return profile
+        return divergence_at
 
 
-def orbit(rho: Any, effect: Any, threshold: Any) -> Orbit:
-    """The orbit of ρ for the half-space Tr σF ≥ threshold. It exists where K_inf is finite."""
+def orbit(rho: StateLike, effect: EffectLike, threshold: float) -> Orbit:
+    """The curve of states against which no many-copy measurement averages more than K_inf a copy.
+
+    With ω = I − λ(F − μI) the optimiser behind K_inf,
+
+        σ_t = ω^-(1+it)/2 · ρ · ω^-(1−it)/2,    weighted by β(t) = π / (2 (cosh πt + 1)).
+
+    Parameters
+    ----------
+    rho : StateLike
+        The state ρ of one copy, `(d, d)` or a ket.
+    effect : EffectLike
+        The reward observable F, `(d, d)`.
+    threshold : float
+        The mean μ, in the units of F.
+
+    Returns
+    -------
+    Orbit
+        The state `at(t)`, a quadrature rule for β, and the `average` divergence of a measurement.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, or K_inf is infinite, in which case there is no orbit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import quantumkinf as qk
+    >>> rho, effect = np.array([[0.5, 0.45], [0.45, 0.5]]), np.diag([1, 0])
+    >>> x_basis = [np.full((2, 2), 0.5), np.array([[0.5, -0.5], [-0.5, 0.5]])]
+    >>> curve = qk.orbit(rho, effect, 0.95)
+    >>> curve.average(x_basis) < curve.k_inf
+    True
+    """
     setting = as_setting(rho, effect, threshold)
     if not (setting.inside or setting.solvable):
         raise InputError(
@@ -129,6 +199,7 @@ def orbit(rho: Any, effect: Any, threshold: Any) -> Orbit:
 
 
 def orbit_of(setting: Setting) -> Orbit:
+    """`orbit` for checked arguments."""
     omega, basis, _ = setting.single_copy.certificate
     factor = setting.rho.factor_in(basis)
     populated = squared_modulus(factor).sum(-1) > setting.rho.tolerance**2
@@ -145,8 +216,8 @@ def orbit_of(setting: Setting) -> Orbit:
 
 
 def _times(frequency: float) -> Array:
-    half = int(np.ceil(_HORIZON * (frequency + _FREQUENCY_MARGIN) / (2 * np.pi)))
-    return np.linspace(-_HORIZON, _HORIZON, 2 * half + 1)
+    half = int(np.ceil(_LAST_TIME * (frequency + _FREQUENCY_MARGIN) / (2 * np.pi)))
+    return np.linspace(-_LAST_TIME, _LAST_TIME, 2 * half + 1)
 
 
 def _density(times: Array) -> Array:

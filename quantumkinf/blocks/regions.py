@@ -1,19 +1,33 @@
-"""Convex sets of states: the half-space, its slices by linear equalities, and its boundary."""
+"""Convex sets of states: the half-space, and its slices by linear equalities.
 
-from collections.abc import Callable
+Such a set can be very thin, for example under a threshold near the top eigenvalue of F. So a state
+is written as σ = BSB†, where BB† is a state well inside the set. In the coordinates of S the set
+extends comparably far in every direction from S = I, which keeps scans and Newton steps well
+conditioned.
+"""
+
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag, null_space
+from scipy.linalg import null_space
 
 from quantumkinf.base.errors import ConvergenceError
-from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum, squared_modulus
-from quantumkinf.base.rounding import level_starts
-from quantumkinf.blocks.setting import Setting, as_setting
+from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum
+from quantumkinf.blocks.setting import Setting
 from quantumkinf.blocks.tensor_powers import from_coordinates, positive_root, to_coordinates
 
-# Convex sets of states, in coordinates in which they are round however thin they are.
+#: A mean that misses its fixed value by less than this, relative to the observable, meets it.
+_RESOLUTION = 1e-10
+#: A slice whose states all have an eigenvalue below this is taken to hold only singular states.
+#: Eigenvalues below its square root then count as zero.
+_THINNEST = 1e-12
+#: The method of centres gains a constant factor at each step, so it needs far fewer than this.
+_MAX_STEPS = 500
+#: Each step of that method uses up this share of the least eigenvalue; any share below 1 is valid.
+_TIGHTENING = 0.7
+#: A Newton decrement below this is close enough to the analytic centre for the next tightening.
+_CENTRED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +63,7 @@ class Region:
         return basis[: len(rows)], basis[len(rows) :]
 
     @property
-    def freedom(self) -> int:
+    def parameter_count(self) -> int:
         """The number of real parameters; zero for a single state."""
         return len(self.axes[1])
 
@@ -62,18 +76,18 @@ class Region:
         inverse = np.linalg.pinv(self.frame)
         free = self.axes[1]
         moves = (to_coordinates(inverse @ states @ dagger(inverse)) - self.centre) @ free.T @ free
-        return self.centre + moves / np.maximum(self.gauge(moves), 1)[:, None]
+        return self.centre + moves / np.maximum(self.relative_length(moves), 1)[:, None]
 
-    def gauge(self, moves: Array) -> Array:
+    def relative_length(self, moves: Array) -> Array:
         """How far each move from the centre goes, as a multiple of the way to the boundary."""
         least = np.linalg.eigvalsh(from_coordinates(moves))[:, 0]
         return -np.minimum(least, moves @ self.slack)
 
-    def scatter(self, rays: int, depths: Array) -> Array:
-        """Points at these fractions of the way to the boundary, along rays that never change."""
+    def sample(self, rays: int, depths: Array) -> Array:
+        """Points at these fractions of the way to the boundary, along fixed random rays."""
         free = self.axes[1]
         moves = np.random.default_rng(0).standard_normal((rays, len(free))) @ free
-        moves /= self.gauge(moves)[:, None]
+        moves /= self.relative_length(moves)[:, None]
         return (self.centre + depths[:, None, None] * moves).reshape(-1, len(self.centre))
 
 
@@ -86,21 +100,10 @@ def half_space_region(setting: Setting) -> Region:
     if not setting.solvable and (not setting.inside or room[-1] <= resolution):
         top = basis[:, room >= room[-1] - resolution]
         return Region(top / np.sqrt(top.shape[1]), no_zeros, np.eye(dimension))
-    # Each lower level takes an equal share of the mean that can be spared.
+    # The centre: each lower eigenvector lowers the mean by at most 1/(d + 1) of f_max − μ.
     populations = room[-1] / np.maximum(room[-1] - room, room[-1]) / (dimension + 1)
     populations[-1] = 1 - populations[:-1].sum()
     return Region(basis * np.sqrt(populations), no_zeros, from_spectrum(room, basis))
-
-
-# Cutting a region by linear equalities, which may leave a thinner set, one state, or nothing.
-
-
-#: A mean that misses its fixed value by less than this, relative to the observable, meets it.
-_RESOLUTION = 1e-10
-#: A set with less room than this lies in the boundary, on the face where the eigenvalues that
-#: have fallen below its square root vanish.
-_THINNEST = 1e-12
-_MAX_STEPS = 500
 
 
 def sliced(region: Region, zeros: Array) -> Region | None:
@@ -117,10 +120,10 @@ def sliced(region: Region, zeros: Array) -> Region | None:
             return None
         points = np.vstack([traces / (traces @ traces), null_space(traces[None]).T]) @ allowed
         scale = np.abs(region.functionals(excess) @ region.centre)
-        deepest = _deepest(_with_slack(points, trial.functionals(excess) / scale))
-        if deepest is None:
+        interior = _most_interior(_with_slack(points, trial.functionals(excess) / scale))
+        if interior is None:
             return None
-        matrix, is_interior = deepest
+        matrix, is_interior = interior
         if is_interior:
             return Region(frame @ positive_root(matrix[:-1, :-1]), zeros, excess)
         eigenvalues, eigenvectors = np.linalg.eigh(matrix[:-1, :-1])
@@ -138,11 +141,11 @@ def _with_slack(points: Array, slack: Array) -> Array:
     return matrices
 
 
-def _deepest(matrices: Array) -> tuple[Array, bool] | None:
+def _most_interior(matrices: Array) -> tuple[Array, bool] | None:
     """A positive G_0 + Σ x_k G_k of the greatest rank, and whether that rank is full.
 
-    This is the method of centres: loosen the condition to G + shift · I ≻ 0, go to the analytic
-    centre of what satisfies it, and tighten.
+    This is the method of centres: relax the condition to G + shift · I ≻ 0, move to the point that
+    maximises that determinant (the analytic centre), reduce the shift, and repeat.
     """
     matrix, directions = matrices[0], matrices[1:]
     identity = np.eye(len(matrix))
@@ -158,7 +161,7 @@ def _deepest(matrices: Array) -> tuple[Array, bool] | None:
             return None
         if margin < _THINNEST:
             return matrix, False
-        shift -= 0.7 * margin
+        shift -= _TIGHTENING * margin
     raise ConvergenceError("could not tell whether any state has the fixed values")
 
 
@@ -173,88 +176,15 @@ def _to_centre(matrix: Array, directions: Array) -> Array:
         step = np.linalg.lstsq(columns, identity)[0]
         decrement = np.linalg.norm(columns @ step)
         move = move + np.tensordot(step, directions, 1) / (1 + decrement)
-        if decrement < 0.1:
+        if decrement < _CENTRED:
             break
     return move
 
 
-# The states with Tr σF = μ, among which the envelope's minimum lies.
-#
-# A channel that fixes ρ, applied to every copy, cannot raise D_M(ρ^⊗n ‖ σ^⊗n). Three such channels
-# shrink the search: see `compressed`, `Boundary` and `chord`.
-
-
-def compressed(setting: Setting) -> tuple[Setting, Array]:
-    """The same problem, with F diagonal, on the least subspace that needs searching; its basis.
-
-    That is the span of the parts of ρ in each eigenspace of F, with at least one top eigenvector.
-    Moving the rest of σ to that eigenvector fixes ρ, and does not lower the mean.
-    """
-    rho, effect = setting.rho, setting.effect
-    factor = rho.factor_in(effect.eigenvectors)
-    starts = level_starts(effect.eigenvalues, effect.tolerance * float(effect.norm))
-    spans, values = [], []
-    for level in np.split(np.arange(rho.dimension), starts[1:]):
-        vectors, sizes, _ = np.linalg.svd(factor[level], full_matrices=False)
-        rank = max(int((sizes > rho.tolerance).sum()), int(level[0] == starts[-1]))
-        spans.append(vectors[:, :rank])
-        values += [effect.eigenvalues[level[-1]]] * rank
-    span = block_diag(*spans)
-    factor = dagger(span) @ factor
-    state = factor @ dagger(factor) / squared_modulus(factor).sum()
-    return as_setting(state, np.diag(values), setting.threshold), effect.eigenvectors @ span
-
-
-class Boundary:
-    """Unconstrained coordinates for the states of mean μ, under a diagonal F.
-
-    Mixing σ with ρ fixes ρ, so no state of a higher mean is needed. The coordinates are a matrix A:
-    its rows above μ, and those below, are scaled to balance each other, and σ ∝ AA†.
-    """
-
-    def __init__(self, setting: Setting) -> None:
-        self.room = np.diag(setting.effect.matrix).real - setting.threshold
-        self.same_side = (self.room > 0)[:, None] == (self.room > 0)
-        # Under a threshold near the top, the lower rows must be small; this evens the curvature.
-        self.units = np.maximum(1 - self.room / self.room[-1], 1) ** -0.5
-
-    def coordinates(self, factor: Array) -> Array:
-        return np.array(factor / self.units[:, None], complex, order="C").view(float).ravel()
-
-    def factor(self, coordinates: Array) -> tuple[Array, Callable[[Array], Array]]:
-        """B with σ = BB†, and the map from a gradient in σ to the one in the coordinates."""
-        rows = self.units[:, None] * coordinates.view(complex).reshape(len(self.room), -1)
-        levers = self.same_side @ (abs(self.room) * squared_modulus(rows).sum(1))
-        scales = levers[:, None] ** -0.5
-        scales /= np.linalg.norm(scales * rows)
-        factor = scales * rows
-
-        def pull_back(gradient: Array) -> Array:
-            slope = 2 * gradient @ factor
-            slope -= np.vdot(factor, slope).real * factor
-            stretch = self.same_side @ np.vecdot(factor, slope).real
-            slope = scales * slope - (stretch * abs(self.room) / levers)[:, None] * rows
-            return (self.units[:, None] * slope).view(float).ravel()
-
-        return factor, pull_back
-
-
 def qubit_frame(setting: Setting) -> Array:
-    """A qubit's Pauli matrices X, Y and Z, turned so that F is along Z and ρ leans towards X."""
+    """The Pauli matrices X, Y and Z, rotated so that F is along Z and ρ has y = 0, x ≥ 0."""
     bottom, top = setting.effect.eigenvectors.T
     bottom = bottom * np.exp(1j * np.angle(bottom.conj() @ setting.rho.matrices @ top))
     raising = np.outer(top, bottom.conj())
     across, normal = raising + dagger(raising), 1j * (dagger(raising) - raising)
     return np.array([across, normal, -1j * across @ normal])
-
-
-def chord(setting: Setting, coherences: Array) -> Array:
-    """Factors of the qubit states of mean μ in the plane of ρ and F, by coherence from −1 to 1.
-
-    Turning σ about the Bloch vector of ρ fixes ρ, and the mean is greatest in this plane.
-    """
-    phase = np.exp(1j * np.angle(setting.rho.matrices[1, 0]))
-    factors = np.zeros((len(coherences), 2, 2), complex)
-    factors[:, 0, 0] = 1
-    factors[:, 1] = np.column_stack([phase * coherences, np.sqrt(1 - coherences**2)])
-    return np.sqrt(np.diag(setting.single_copy.witness).real)[:, None] * factors

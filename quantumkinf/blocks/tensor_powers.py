@@ -1,4 +1,13 @@
-"""Tensor powers, and the blocks into which permutation symmetry splits them."""
+"""Tensor powers A^⊗n in three forms: as matrices, as polynomials in A, and as symmetric blocks.
+
+A probability Tr M A^⊗n is a homogeneous polynomial in the real coordinates of A. `Monomials` has
+the index tables for such polynomials.
+
+By Schur–Weyl duality, in a basis that does not depend on A, the power is a direct sum with one
+block π(A), repeated several times, for each partition of n into at most d rows. For a qubit the
+blocks are det(A)^k · Sym^(n−2k)(A). `decomposition` finds each block inside the block of one copy
+fewer, tensored with that copy, so nothing of size d^n is ever built.
+"""
 
 from collections import Counter
 from functools import cache, lru_cache, reduce
@@ -10,7 +19,8 @@ import numpy as np
 
 from quantumkinf.base.linear_algebra import Array, from_spectrum
 
-# Tensor powers, and real coordinates for Hermitian matrices.
+#: A partition of n: the lengths of d rows, in descending order.
+Partition = tuple[int, ...]
 
 
 def kronecker(left: Array, right: Array) -> Array:
@@ -48,9 +58,6 @@ def hermitian_basis(size: int) -> Array:
     return from_coordinates(np.eye(size * size))
 
 
-# Index tables for homogeneous polynomials, stored as the distinct entries of symmetric tensors.
-
-
 class Monomials(NamedTuple):
     """The monomials of one degree; each stands for all orderings of its factors."""
 
@@ -73,6 +80,7 @@ class Monomials(NamedTuple):
 
 @cache
 def monomials(variables: int, degree: int) -> Monomials:
+    """The monomials of this degree in so many variables."""
     places = variables ** np.arange(degree)
     entries = np.sort(np.arange(variables**degree)[:, None] // places % variables)
     _, first, of_entry, counts = np.unique_all(entries @ places)
@@ -84,18 +92,6 @@ def products(variables: int, degree: int, extra: int) -> Array:
     """Which monomial of `degree` results from each lower one and `extra` more variables."""
     table = monomials(variables, degree).of_entry.reshape(variables**extra, -1)
     return table[:, monomials(variables, degree - extra).first_entry]
-
-
-# The blocks into which permutation symmetry splits every tensor power (Schur–Weyl duality).
-#
-# In a basis that does not depend on A, the power A^⊗n is a direct sum with one block π(A), repeated
-# several times, for each partition of n into at most d rows. For a qubit the blocks are
-# det(A)^k · Sym^(n−2k)(A). Each block is found inside the block of one copy fewer, tensored with
-# that copy, so nothing of size d^n is ever built.
-
-
-#: The lengths of d rows, in descending order.
-Partition = tuple[int, ...]
 
 
 class Block(NamedTuple):
@@ -143,6 +139,7 @@ def block_size(partition: Partition) -> int:
 
 @lru_cache(maxsize=2)
 def decomposition(dimension: int, copies: int) -> Decomposition:
+    """The blocks of the n-th tensor power in this dimension."""
     nothing = Block(np.ones((1, 1)), np.zeros((1, dimension)), np.zeros((dimension,) * 2 + (1, 1)))
     blocks: dict[Partition, Block] = {}
 
@@ -172,7 +169,7 @@ def _grown(parent: Block, content: int) -> Block:
     pairs = (parent.occupations[:, None] + np.eye(dimension)).reshape(-1, dimension)
     columns, occupations = [], []
     # Swaps keep the occupations. Solving for each on its own leaves exact zeros between them,
-    # where round-off would swamp the small weights of a graded block.
+    # where round-off would exceed the smallest weights of the block.
     for occupation in np.unique(pairs, axis=0):
         members = np.flatnonzero((pairs == occupation).all(1))
         eigenvalues, eigenvectors = np.linalg.eigh(swaps[np.ix_(members, members)])

@@ -10,7 +10,7 @@ from quantumkinf.base.linear_algebra import random_isometry, random_state
 
 I, X, Y, Z = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])  # noqa: E741
 RHO, EFFECT = (I + 0.9 * X) / 2, (I + Z) / 2
-RUNNING = RHO, EFFECT, 0.95
+BUILT_IN = RHO, EFFECT, 0.95
 K_INF = log(100 / 19) / 2
 
 

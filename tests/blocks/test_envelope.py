@@ -1,14 +1,17 @@
 import numpy as np
 import pytest
+from scipy.optimize import minimize_scalar
 
 import quantumkinf as qk
 from quantumkinf.base.linear_algebra import random_state
 from quantumkinf.blocks import block_chain
 from quantumkinf.blocks.tensor_powers import block_size, multiplicities
 from tests.blocks import plain
-from tests.blocks.plain import EFFECT, K_INF, RHO, RUNNING
+from tests.blocks.plain import BUILT_IN, EFFECT, K_INF, RHO
 
 AWKWARD = plain.awkward_problems()
+# Ng's paper gives K^(2) = 0.8718. All digits come from a separate implementation that searched the
+# states with y = 0 and z = 0.9; up to four copies, a test below recomputes them without blocks.
 REFERENCE = {
     1: K_INF,
     2: 0.871754045,
@@ -26,9 +29,18 @@ def dense(rho, states, copies):
 
 @pytest.mark.parametrize("copies", REFERENCE)
 def test_reference_values(copies):
-    envelope = qk.block_envelope(*RUNNING, copies)
+    envelope = qk.block_envelope(*BUILT_IN, copies)
     assert envelope.value == pytest.approx(REFERENCE[copies], abs=1e-9)
     assert envelope.lower <= envelope.value <= envelope.upper < envelope.value + 1e-9
+
+
+@pytest.mark.parametrize("copies", [2, 3, 4])
+def test_reference_values_on_the_whole_tensor_power(copies):
+    def per_copy(x):
+        return dense(RHO, [(plain.I + x * plain.X + 0.9 * plain.Z) / 2], copies)[0]
+
+    least = minimize_scalar(per_copy, bounds=(0.1, 0.4), options={"xatol": 1e-7}).fun
+    assert least == pytest.approx(REFERENCE[copies], abs=1e-9)
 
 
 @pytest.mark.parametrize("name", AWKWARD)
@@ -80,8 +92,8 @@ def test_the_blocks_fill_the_tensor_power(dimension, copies):
 
 
 def test_the_chain():
-    chain = block_chain(*RUNNING, up_to=5, starts=1)
-    expected = [K_INF, K_INF, REFERENCE[2], 1.117330054762]
+    chain = block_chain(*BUILT_IN, up_to=5, starts=1)
+    expected = [K_INF, K_INF, REFERENCE[2], float(qk.certify.d_inf(*BUILT_IN).lower)]
     assert chain.table_columns()["value"] == pytest.approx(expected, abs=1e-7)
     assert [envelope.copies for envelope in chain.envelopes] == [1, 2, 3, 4, 5]
     assert chain.orbit_average == pytest.approx(K_INF, abs=1e-7)

@@ -3,7 +3,7 @@ import pytest
 
 import quantumkinf as qk
 from quantumkinf.blocks import block_chain
-from tests.blocks.plain import BELL, EFFECT, RHO, RUNNING, I, X, Y, Z, random_problem
+from tests.blocks.plain import BELL, BUILT_IN, EFFECT, RHO, I, X, Y, Z, random_problem
 
 QUTRIT, LARGE = (random_problem(np.random.default_rng(0), dimension) for dimension in (3, 17))
 
@@ -11,18 +11,18 @@ QUTRIT, LARGE = (random_problem(np.random.default_rng(0), dimension) for dimensi
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: qk.max_min_search(*RUNNING, 6), r"2\^6 dimensions; the limit for a search is 36"),
+        (lambda: qk.max_min_search(*BUILT_IN, 6), r"2\^6 dimensions; the limit for a search is 36"),
         (lambda: qk.max_min_search(*QUTRIT, 10**18), "the limit for a search"),
-        (lambda: qk.max_min_search(*RUNNING, outcomes=10**9), "the limit is 177"),
-        (lambda: qk.max_min_search(*RUNNING, starts=10**9), "the limit is 1,000"),
+        (lambda: qk.max_min_search(*BUILT_IN, outcomes=10**9), "the limit is 177"),
+        (lambda: qk.max_min_search(*BUILT_IN, starts=10**9), "the limit is 1,000"),
         (lambda: qk.max_min_search(*LARGE, 1), "dimension 17; the limit is 16"),
-        (lambda: qk.worst_case(BELL, *RUNNING, 9), "the limit for a given measurement is 256"),
-        (lambda: qk.worst_case(np.broadcast_to(I / 1e5, (10**5, 2, 2)), *RUNNING), "8,192"),
-        (lambda: qk.block_envelope(*RUNNING, 49), "the limit is 48"),
+        (lambda: qk.worst_case(BELL, *BUILT_IN, 9), "the limit for a given measurement is 256"),
+        (lambda: qk.worst_case(np.broadcast_to(I / 1e5, (10**5, 2, 2)), *BUILT_IN), "8,192"),
+        (lambda: qk.block_envelope(*BUILT_IN, 49), "the limit is 48"),
         (lambda: qk.block_envelope(*QUTRIT, 12), "the limit for the envelope is 140"),
         (lambda: qk.block_envelope(RHO, EFFECT, 1 - 1e-9, 16), "is 15 copies"),
-        (lambda: qk.worst_case(np.broadcast_to(0.0, (300, 256, 256)), *RUNNING), "limit is 256"),
-        (lambda: block_chain(*RUNNING, up_to=10**6), "the limit is 48"),
+        (lambda: qk.worst_case(np.broadcast_to(0.0, (300, 256, 256)), *BUILT_IN), "limit is 256"),
+        (lambda: block_chain(*BUILT_IN, up_to=10**6), "the limit is 48"),
     ],
 )
 def test_limits(call, message):
@@ -48,13 +48,13 @@ def test_limits(call, message):
 )
 def test_bad_options(options, message):
     with pytest.raises(qk.InputError, match=message):
-        qk.worst_case(BELL, *RUNNING, **options)
+        qk.worst_case(BELL, *BUILT_IN, **options)
 
 
 def test_bad_arguments():
     with pytest.raises(qk.InputError, match="do not sum to the identity"):
-        qk.worst_case(BELL[:3], *RUNNING)
+        qk.worst_case(BELL[:3], *BUILT_IN)
     with pytest.raises(qk.InputError, match="one number"):
         qk.block_envelope(RHO, EFFECT, [0.9, 0.95])
     with pytest.raises(qk.InputError, match="outcomes must be at least 4"):
-        qk.max_min_search(*RUNNING, outcomes=3)
+        qk.max_min_search(*BUILT_IN, outcomes=3)

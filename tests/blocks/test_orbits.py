@@ -5,7 +5,7 @@ from scipy.linalg import expm, logm
 
 import quantumkinf as qk
 from tests.blocks import plain
-from tests.blocks.plain import BELL, EFFECT, K_INF, RHO, RUNNING
+from tests.blocks.plain import BELL, BUILT_IN, EFFECT, K_INF, RHO
 
 AWKWARD = plain.awkward_problems()
 
@@ -16,7 +16,7 @@ def state_at(time):
 
 
 def test_the_states_follow_the_formula_and_average_to_the_closed_form():
-    orbit = qk.orbit(*RUNNING)
+    orbit = qk.orbit(*BUILT_IN)
     assert np.allclose(orbit.at([0.7, -2]), [state_at(0.7), state_at(-2)], rtol=0, atol=1e-14)
     assert orbit.witness[0, 1] == pytest.approx(19 * np.log(19) / 400, abs=1e-14)
 
@@ -26,7 +26,7 @@ def test_the_average_against_plain_quadrature():
         density = np.pi / (2 * (np.cosh(np.pi * time) + 1))
         return density * plain.per_copy(BELL, RHO, state_at(time), 2)
 
-    orbit = qk.orbit(*RUNNING)
+    orbit = qk.orbit(*BUILT_IN)
     assert orbit.average(BELL) == pytest.approx(quad(integrand, -10, 10, limit=200)[0], abs=1e-8)
     assert orbit.divergences(BELL)[3] == pytest.approx(
         plain.per_copy(BELL, RHO, orbit.states[3], 2)
@@ -34,7 +34,7 @@ def test_the_average_against_plain_quadrature():
 
 
 def test_the_bound_is_tight_for_spectral_measurements():
-    assert qk.orbit(*RUNNING).average(plain.effects_of(np.eye(8))) == pytest.approx(
+    assert qk.orbit(*BUILT_IN).average(plain.effects_of(np.eye(8))) == pytest.approx(
         K_INF, abs=1e-10
     )
 

@@ -7,7 +7,7 @@ import pytest
 import quantumkinf as qk
 from quantumkinf.base.linear_algebra import complex_gaussian
 from quantumkinf.blocks.jacobi import graded_eigh
-from tests.blocks.plain import EFFECT, RHO, RUNNING
+from tests.blocks.plain import BUILT_IN, EFFECT, RHO
 
 
 def test_jacobi_keeps_the_digits_of_tiny_entries():
@@ -21,7 +21,7 @@ def test_jacobi_keeps_the_digits_of_tiny_entries():
     assert np.allclose(abs(eigenvectors), abs(np.array(vectors.tolist(), complex)), 1e-10, 0)
 
 
-@pytest.mark.parametrize(("problem", "copies"), [(RUNNING, 16), ((RHO, EFFECT, 0.999), 32)])
+@pytest.mark.parametrize(("problem", "copies"), [(BUILT_IN, 16), ((RHO, EFFECT, 0.999), 32)])
 def test_the_bracket_holds_and_the_envelope_keeps_rising(problem, copies):
     half, whole = (qk.block_envelope(*problem, n) for n in (copies // 2, copies))
     low, high = whole.witness_bounds

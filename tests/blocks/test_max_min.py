@@ -6,7 +6,7 @@ import quantumkinf as qk
 from quantumkinf.base.linear_algebra import complex_gaussian, random_isometry, random_state
 from quantumkinf.blocks.max_min import Pool
 from tests.blocks import plain
-from tests.blocks.plain import EFFECT, K_INF, RHO, RUNNING, Y
+from tests.blocks.plain import BUILT_IN, EFFECT, K_INF, RHO, Y
 
 AWKWARD = plain.awkward_problems()
 
@@ -21,7 +21,7 @@ def assert_reaches_k_inf(problem, copies=2, **options):
 
 
 def test_every_start_climbs_to_k_inf():
-    found = assert_reaches_k_inf(RUNNING)
+    found = assert_reaches_k_inf(BUILT_IN)
     assert found.start_values == pytest.approx([K_INF] * 8, abs=1e-6)
     assert len(set(found.start_values)) == 8
     assert "8 of 8 starts" in repr(found)
@@ -38,15 +38,16 @@ def test_awkward_instances(name):
 
 
 def test_three_copies_and_more_outcomes_gain_nothing():
-    assert_reaches_k_inf(RUNNING, 3, starts=1)
-    effects = assert_reaches_k_inf(RUNNING, outcomes=7, starts=1).measurement
+    assert_reaches_k_inf(BUILT_IN, 3, starts=1)
+    effects = assert_reaches_k_inf(BUILT_IN, outcomes=7, starts=1).measurement
     assert effects.shape == (7, 4, 4)
     assert np.allclose(effects.sum(0), np.eye(4))
 
 
 def test_entanglement_wins_on_the_slice_and_loses_off_it():
-    found = qk.max_min_search(*RUNNING, fixed=[(Y, 0)], starts=3)
-    assert 0.8663 <= found.value <= qk.block_envelope(*RUNNING).value
+    found = qk.max_min_search(*BUILT_IN, fixed=[(Y, 0)], starts=3)
+    # Two separate searches on this slice gave about 0.8664.
+    assert 0.8663 <= found.value <= qk.block_envelope(*BUILT_IN).value
     on_slice = [state for state in plain.cap_grid(0.9, 36) if abs(state[0, 1].imag) < 1e-12]
     assert min(plain.per_copy(found.measurement, RHO, s, 2) for s in on_slice) >= found.value - 1e-9
     defeat = plain.per_copy(found.measurement, RHO, found.half_space.witness, 2)
@@ -64,7 +65,7 @@ def test_one_alternative_gives_the_measured_relative_entropy(dimension, rank):
 
 def test_the_seed_decides_and_the_workers_do_not():
     alone, shared, other = (
-        qk.max_min_search(*RUNNING, seed=seed, starts=2, workers=workers)
+        qk.max_min_search(*BUILT_IN, seed=seed, starts=2, workers=workers)
         for seed, workers in [(1, 1), (1, 2), (2, 1)]
     )
     assert alone.to_dict() == shared.to_dict()
@@ -80,7 +81,7 @@ def test_thresholds_that_need_no_search():
 def test_a_search_that_runs_out_of_rounds_raises(monkeypatch):
     monkeypatch.setattr("quantumkinf.blocks.max_min._MAX_ROUNDS", 1)
     with pytest.raises(qk.ConvergenceError, match="still climbing"):
-        qk.max_min_search(*RUNNING, starts=1)
+        qk.max_min_search(*BUILT_IN, starts=1)
 
 
 def test_the_derivatives_against_differences():
@@ -109,4 +110,4 @@ def test_a_threshold_very_near_the_top():
 
 def test_an_adversary_that_may_pick_rho():
     assert qk.max_min_search(RHO, EFFECT, 0.2, fixed=[(Y, 0)], starts=1).value == 0
-    assert qk.max_min_search(*RUNNING, alternatives=[EFFECT] * 20 + [RHO], starts=1).value < 1e-20
+    assert qk.max_min_search(*BUILT_IN, alternatives=[EFFECT] * 20 + [RHO], starts=1).value < 1e-20

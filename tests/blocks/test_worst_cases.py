@@ -1,29 +1,39 @@
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.special import rel_entr
 
 import quantumkinf as qk
 from quantumkinf.base.linear_algebra import random_state
 from tests.blocks import plain
-from tests.blocks.plain import BELL, EFFECT, K_INF, RHO, RUNNING, I, X, Y, Z
+from tests.blocks.plain import BELL, BUILT_IN, EFFECT, K_INF, RHO, I, X, Y, Z
 
 AWKWARD = plain.awkward_problems()
 
 
-def test_the_tilted_basis_is_fooled_completely():
+def test_the_tilted_basis_has_a_worst_case_of_zero():
     axis = (X + Z) / np.sqrt(2)
-    assert qk.worst_case([(I + axis) / 2, (I - axis) / 2], *RUNNING).value < 1e-14
+    assert qk.worst_case([(I + axis) / 2, (I - axis) / 2], *BUILT_IN).value < 1e-14
 
 
 def test_the_bell_basis():
-    worst = qk.worst_case(BELL, *RUNNING, copies=2)
-    assert worst.value == pytest.approx(0.345063543, abs=1e-9)
+    worst = qk.worst_case(BELL, *BUILT_IN, copies=2)
+
+    def per_copy(point):
+        """Against the state of these three parameters, which cover the cap z ≥ 0.9."""
+        z = 0.9 + 0.1 * np.sin(point[0]) ** 2
+        x, y = np.sqrt(1 - z**2) * np.sin(point[1]) * np.array([np.cos(point[2]), np.sin(point[2])])
+        return plain.per_copy(BELL, RHO, (I + x * X + y * Y + z * Z) / 2, 2)
+
+    starts = np.random.default_rng(0).uniform(0, 3, (5, 3))
+    least = min(minimize(per_copy, start, tol=1e-12).fun for start in starts)
+    assert worst.value == pytest.approx(least, abs=1e-9)
     assert (worst.status, worst.half_space) == ("global search", None)
 
 
 @pytest.mark.parametrize("copies", [1, 2, 3, 5])
 def test_the_product_of_spectral_measurements_attains_k_inf(copies):
-    worst = qk.worst_case(plain.effects_of(np.eye(2**copies)), *RUNNING)
+    worst = qk.worst_case(plain.effects_of(np.eye(2**copies)), *BUILT_IN)
     assert (worst.copies, worst.value) == (copies, pytest.approx(K_INF, abs=1e-11))
 
 
@@ -67,15 +77,15 @@ def test_a_list_gives_its_hardest_state():
     rng = np.random.default_rng(2)
     states, effects = [random_state(rng, 2) for _ in range(20)], plain.random_povm(rng, 4)
     values = [plain.per_copy(effects, RHO, state, 2) for state in states]
-    worst = qk.worst_case(effects, *RUNNING, alternatives=states)
+    worst = qk.worst_case(effects, *BUILT_IN, alternatives=states)
     assert (worst.value, worst.status) == (pytest.approx(min(values)), "exact")
     assert np.allclose(worst.witness, states[np.argmin(values)])
-    assert worst.half_space.value == pytest.approx(qk.worst_case(effects, *RUNNING).value)
+    assert worst.half_space.value == pytest.approx(qk.worst_case(effects, *BUILT_IN).value)
 
 
 def test_a_slice_against_a_grid_on_it():
     effects = plain.random_povm(np.random.default_rng(3), 4)
-    worst = qk.worst_case(effects, *RUNNING, fixed=[(Y, 0.1), (2 * Z + I, 2.85)])
+    worst = qk.worst_case(effects, *BUILT_IN, fixed=[(Y, 0.1), (2 * Z + I, 2.85)])
     edge = np.sqrt(1 - 0.1**2 - 0.925**2)
     line = [(I + x * X + 0.1 * Y + 0.925 * Z) / 2 for x in np.linspace(-edge, edge, 801)]
     least = min(plain.per_copy(effects, RHO, state, 2) for state in line)
@@ -92,5 +102,5 @@ def test_a_slice_against_a_grid_on_it():
     ],
 )
 def test_a_slice_of_one_state(fixed, bloch):
-    worst = qk.worst_case(plain.random_povm(np.random.default_rng(4), 4), *RUNNING, fixed=fixed)
+    worst = qk.worst_case(plain.random_povm(np.random.default_rng(4), 4), *BUILT_IN, fixed=fixed)
     assert np.allclose(worst.witness, (I + np.tensordot(bloch, [X, Y, Z], 1)) / 2, atol=1e-8)
