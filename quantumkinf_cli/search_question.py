@@ -7,13 +7,13 @@ import numpy as np
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import check_dimension
 from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.numbers import parse_number
 from quantumkinf.base.observables import spectral_laws
 from quantumkinf.base.states import as_arms
 from quantumkinf.blocks.regions import qubit_frame
 from quantumkinf.blocks.setting import MAX_STATE_DIMENSION, as_setting
 from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.files import Instance, read_observable
-from quantumkinf.files.numbers import parse_number
 
 
 class Question(NamedTuple):

@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.pauli import pauli_sum
 from quantumkinf.files.binary_files import StoredArray, load_chosen, refuse_pickle
 from quantumkinf.files.documents import DOCUMENT_SUFFIXES, read_document, read_text
-from quantumkinf.files.pauli import is_pauli_table, pauli_sum, states_from_table, written_sum
+from quantumkinf.files.pauli import is_pauli_table, states_from_table, written_sum
 from quantumkinf.files.schema import MatrixEntry
 from quantumkinf.files.text_files import as_table, matrix_from_rows, split_table
 

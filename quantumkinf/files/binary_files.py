@@ -11,9 +11,9 @@ from numpy.lib import format as npy
 
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
+from quantumkinf.files.complex_parts import paired_names
 from quantumkinf.files.documents import suggestion
 from quantumkinf.files.limits import check_array_count, check_stored_shapes
-from quantumkinf.files.numbers import paired_names
 
 # What the binary formats have in common: named arrays, of known shape before they are loaded.
 

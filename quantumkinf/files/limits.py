@@ -5,8 +5,6 @@ from math import prod
 from quantumkinf.base.errors import LimitError
 from quantumkinf.base.limits import MAX_SOLVER_DIMENSION, check_dimension
 
-#: Every command needs the solver, so a file may hold no larger matrix than the solver takes.
-MAX_QUBITS = MAX_SOLVER_DIMENSION.bit_length() - 1
 MAX_STATES = 100_000
 #: Named arrays in one file. Each costs a thousand times what a state in a stack does.
 MAX_ARRAYS = 10_000

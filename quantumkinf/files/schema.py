@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 from quantumkinf.base.conversion import as_numbers
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.numbers import parse_number
+from quantumkinf.base.pauli import pauli_sum, state_from_means
 from quantumkinf.files.documents import Section
 from quantumkinf.files.limits import check_state_count, check_stored_shapes
-from quantumkinf.files.numbers import parse_number
-from quantumkinf.files.pauli import pauli_sum, state_from_means
 
 _DEEPEST_STACK = 5
 _FILE_NAME = re.compile(r".*\.(?![IXYZ]+$)[A-Za-z][A-Za-z0-9]+(?::.*)?|[.~]*/.*")

@@ -11,11 +11,11 @@ import numpy as np
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import as_observable
+from quantumkinf.base.pauli import pauli_sum
 from quantumkinf.files.adjustments import Adjustment, adjusted_states
 from quantumkinf.files.array_files import Location, read_arrays
 from quantumkinf.files.layouts import as_stack
 from quantumkinf.files.limits import check_stack
-from quantumkinf.files.pauli import pauli_sum
 from quantumkinf.files.schema import is_file_name
 from quantumkinf.files.text_files import as_table, matrix_from_rows, split_table
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.numbers import parse_number
+from quantumkinf.files.complex_parts import paired_names
 from quantumkinf.files.limits import (
     MAX_TEXT_LINES,
     MAX_TEXT_VALUES,
@@ -18,7 +20,6 @@ from quantumkinf.files.limits import (
     check_size,
     check_stored_shapes,
 )
-from quantumkinf.files.numbers import paired_names, parse_number
 
 # Text as rows of cells, whichever separator it was saved with.
 

@@ -1,6 +1,6 @@
 import pytest
 
-from quantumkinf.files.numbers import parse_number
+from quantumkinf.base.numbers import parse_number
 
 
 @pytest.mark.parametrize(

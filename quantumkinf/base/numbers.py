@@ -1,13 +1,10 @@
-"""Numbers as programs and people write them, and the names of real and imaginary parts."""
+"""One number in text, as NumPy, MATLAB, Mathematica, Julia, Fortran or a person writes it."""
 
 import ast
 import cmath
 import re
-from collections.abc import Collection, Iterator
 
-# One number, as NumPy, MATLAB, Mathematica, Julia, Fortran or a person writes it.
-
-
+#: Longer text is no number, and is not given to the parser.
 _LONGEST = 200
 _SYMBOLS = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", ",": ".", "i": "j", "[": "(", "]": ")", "\xa0": " "}
@@ -58,7 +55,7 @@ def _parse_expression(text: str) -> complex:
 
 
 def _value(node: ast.expr) -> complex:
-    """Narrower than arithmetic on purpose: 2024-1-2 and 1/2/24 are dates, and 1/2j is unclear."""
+    """Only some arithmetic is read, since 2024-1-2 and 1/2/24 are dates and 1/2j is ambiguous."""
     match node:
         case ast.Constant(int() | float() | complex() as number):
             return complex(number)
@@ -82,19 +79,3 @@ def _value(node: ast.expr) -> complex:
 
 def _is_fraction(node: ast.expr) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)
-
-
-# Names under which the real and the imaginary part of one array are saved.
-
-
-_REAL = re.compile(r"(?<![a-z])re(?:al)?(?![a-z])", re.IGNORECASE)
-_IMAGINARY = re.compile(r"(?<![a-z])im(?:ag|aginary)?(?![a-z])", re.IGNORECASE)
-
-
-def paired_names(names: Collection[str]) -> Iterator[tuple[str, str, str]]:
-    """Each pair such as rho_re and rho_im, or Real and Imag, after the name that they share."""
-    imaginary = {tuple(_IMAGINARY.split(name)): name for name in names}
-    for name in names:
-        rest = tuple(_REAL.split(name))
-        if len(rest) == 2 and rest in imaginary:
-            yield "".join(rest).strip("_-./() "), name, imaginary[rest]
