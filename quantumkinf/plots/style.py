@@ -9,6 +9,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from quantumkinf.base.writing import write_file
+
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 K_INF_COLOUR, D_INF_COLOUR = COLOURS[:2]
@@ -58,7 +60,6 @@ def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], location: Any
 
 def save_figure(figure: Figure, path: str | Path) -> Path:
     """Write the figure in the format of the path's suffix, making its folder if need be."""
-    path = Path(path).expanduser()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=150)
-    return path
+    image = BytesIO()
+    figure.savefig(image, format=Path(path).suffix[1:] or None, dpi=150)
+    return write_file(path, image.getvalue())

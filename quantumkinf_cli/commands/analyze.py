@@ -3,7 +3,12 @@
 from typing import TYPE_CHECKING
 
 from quantumkinf.regret.constants import regret_constants
-from quantumkinf_cli.commands.constants import print_constants, write_constants
+from quantumkinf_cli.commands.constants import (
+    CONSTANTS_FILE,
+    check_constants_output,
+    print_constants,
+    write_constants,
+)
 from quantumkinf_cli.commands.verify import check_arms, check_size
 from quantumkinf_cli.experiment_arguments import (
     DEFAULT_EXPERIMENT,
@@ -47,13 +52,18 @@ def analyze(
 
     loaded = instance.load(notes_in_report=not json)
     check_size(loaded)
-    # The simulation comes first, so that a fault in its options wastes no solver time.
+    found = None
+    if experiment.out and (experiment.out.expanduser() / CONSTANTS_FILE).exists():
+        # Only the constants can tell whether that table is of this instance.
+        found = regret_constants(loaded.arms, loaded.effect)
+        check_constants_output(found, experiment.out)
+    # Otherwise the simulation comes first, so that a fault in its options wastes no solver time.
     with compiling_notice():
         results = spectral.simulate(
             loaded.arms, loaded.effect, ["kl-ucb"], horizon, runs, **experiment.options()
         )
     summary = spectral.summarise(results)
-    found = regret_constants(loaded.arms, loaded.effect)
+    found = found or regret_constants(loaded.arms, loaded.effect)
     check = check_arms(loaded, experiment.seed)
     files = []
     if experiment.out:

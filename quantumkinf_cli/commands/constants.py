@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import quantumkinf as qk
-from quantumkinf.base.errors import InputError
 from quantumkinf.base.rounding import DOUBLE
+from quantumkinf.base.writing import check_output, write_file
 from quantumkinf.files import Instance
-from quantumkinf.files.csv_tables import write_rows
+from quantumkinf.files.csv_tables import csv_text
 from quantumkinf.regret.constants import RegretConstants
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import (
@@ -29,6 +29,7 @@ from quantumkinf_cli.output import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+CONSTANTS_FILE = "constants.csv"
 _PLOTTED_ARMS = 4
 #: A curve costs some fifty times what its arm's row does.
 _MAX_PLOTTED_DIMENSION = 64
@@ -38,22 +39,8 @@ def write_constants(
     found: RegretConstants, instance: Instance, folder: Path, suffix: str = "png"
 ) -> list[Path]:
     """Write constants.csv, and figures of the arms that cost the most regret."""
-    folder = folder.expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    bounds = ["k_inf_lower", "k_inf_upper", "d_inf_lower", "d_inf_upper"]
-    rows = (
-        [*(getattr(arm, name) for name in found.columns), *arm.k_inf_bounds, *arm.d_inf_bounds]
-        for arm in found.arms
-    )
-    table = folder / "constants.csv"
-    with TemporaryDirectory(dir=folder) as scratch:
-        written = write_rows(Path(scratch, table.name), [*found.columns, *bounds], rows)
-        if table.exists() and table.read_bytes() != written.read_bytes():
-            raise InputError(
-                f"{table} holds other constants, and they would be lost: "
-                "choose another place, or delete it"
-            )
-        written.replace(table)
+    content = _table(found)
+    table = write_file(folder / CONSTANTS_FILE, content, partial(_other_constants, content))
     if len(instance.effect) > _MAX_PLOTTED_DIMENSION:
         print_status(
             f"note: arms are plotted up to dimension {_MAX_PLOTTED_DIMENSION}; "
@@ -62,6 +49,24 @@ def write_constants(
         return [table]
     figures = _figures(found, instance)
     return [table, *(qk.plots.save_figure(f, folder / f"{stem}.{suffix}") for stem, f in figures)]
+
+
+def check_constants_output(found: RegretConstants, folder: Path) -> None:
+    """Raise if `write_constants` would refuse the folder."""
+    check_output(folder / CONSTANTS_FILE, partial(_other_constants, _table(found)))
+
+
+def _table(found: RegretConstants) -> bytes:
+    bounds = ["k_inf_lower", "k_inf_upper", "d_inf_lower", "d_inf_upper"]
+    rows = (
+        [*(getattr(arm, name) for name in found.columns), *arm.k_inf_bounds, *arm.d_inf_bounds]
+        for arm in found.arms
+    )
+    return csv_text([*found.columns, *bounds], rows).encode(errors="backslashreplace")
+
+
+def _other_constants(content: bytes, path: Path) -> str | None:
+    return None if path.read_bytes() == content else "other constants"
 
 
 def _figures(found: RegretConstants, instance: Instance) -> Iterator[tuple[str, "Figure"]]:
@@ -103,6 +108,8 @@ def constants(
         A folder for the table as CSV, and for plots of the arms that cost the most regret.
     """
     loaded = instance.load(notes_in_report=not json)
+    if out:
+        check_output(out / CONSTANTS_FILE)
     # The proof comes first, as its limit of size is the lower.
     proved = qk.certify.regret_constants(loaded.arms, loaded.effect) if certify else None
     found = qk.regret_constants(loaded.arms, loaded.effect)

@@ -27,9 +27,12 @@ def plot(
     from quantumkinf_cli.experiment_files import write_files
 
     loaded = load(results)
-    if out:  # another experiment's figures and tables have the same names
-        check_replaceable(out.expanduser() / RESULTS_FILE, loaded)
-    files = list(map(str, write_files(loaded, out or _own_folder(results), suffix)))
+    own_folder = _own_folder(results)
+    folder = out.expanduser() if out else own_folder
+    if folder.resolve() != own_folder.resolve():
+        # The figures and tables of another experiment in that folder would have the same names.
+        check_replaceable(folder / RESULTS_FILE, loaded)
+    files = list(map(str, write_files(loaded, folder, suffix)))
     if json:
         print_json({"files": files})
     else:
