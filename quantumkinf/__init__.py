@@ -20,9 +20,11 @@ from quantumkinf.version import __version__
 if TYPE_CHECKING:
     from quantumkinf import certify, files, plots
     from quantumkinf.blocks import block_envelope, max_min_search, orbit, worst_case
+    from quantumkinf.counts import Counts
 
 __all__ = [
     "ConvergenceError",
+    "Counts",
     "InputError",
     "LimitError",
     "__version__",
@@ -46,9 +48,11 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Load, on first use, the parts that need SciPy, FLINT, pydantic or matplotlib."""
+    """Load, on first use, the parts that are large or need more than NumPy."""
     if name in ("certify", "files", "plots"):
         return import_module(f"{__name__}.{name}")
+    if name in ("Counts", "PauliMeans", "estimate_constants", "fit_state"):
+        return getattr(import_module(f"{__name__}.counts"), name)
     if name in __all__:
         return getattr(import_module(f"{__name__}.blocks"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
