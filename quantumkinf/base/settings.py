@@ -22,8 +22,9 @@ from quantumkinf.base.linear_algebra import Array
 #: The part of an observable that the settings may leave unmeasured, relative to the whole. It is
 #: above the round-off of float32, and below the shot noise of 1e11 shots.
 _UNMEASURED = 1e-6
-#: Singular values of a list of effects below this share of the largest one count as zero.
-_RANK_TOLERANCE = 1e-9
+#: Eigenvalues of the effects' Gram matrix below this share of the largest one count as zero.
+#: Such a direction would be estimated with 1e5 times the noise of the others.
+_RANK_TOLERANCE = 1e-10
 
 
 class BornRule(NamedTuple):
@@ -86,8 +87,13 @@ class Settings(ABC):
 
     @property
     @abstractmethod
+    def rank(self) -> int:
+        """The dimension of the space of matrices that the effects span."""
+
+    @property
     def complete(self) -> bool:
         """Whether the outcome probabilities determine the state."""
+        return self.rank == self.dimension**2
 
     @abstractmethod
     def invert(self, frequencies: Array, shots: Array) -> Array:
@@ -140,8 +146,8 @@ class PauliSettings(Settings):
         self.rule = BornRule(*transform, self._words.ravel(), response)
 
     @cached_property
-    def complete(self) -> bool:
-        return len(set(self.names)) == 3 ** len(self.names[0])
+    def rank(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.rule.seen)))
 
     def invert(self, frequencies: Array, shots: Array) -> Array:
         parities = frequencies @ self._inverse_response * self._shares(shots)
@@ -191,9 +197,9 @@ class ExplicitSettings(Settings):
         self._last_inverse: tuple[Array, Array] | None = None
 
     @cached_property
-    def complete(self) -> bool:
-        rank = np.linalg.matrix_rank(self._rows, rtol=_RANK_TOLERANCE)
-        return bool(rank == self.dimension**2)
+    def rank(self) -> int:
+        gram = self._rows.T @ self._rows
+        return int(np.linalg.matrix_rank(gram, rtol=_RANK_TOLERANCE, hermitian=True))
 
     def invert(self, frequencies: Array, shots: Array) -> Array:
         residuals = frequencies - self.probabilities(self._centre)
@@ -232,8 +238,9 @@ class ExplicitSettings(Settings):
             rows = self._rows - np.outer(
                 self.probabilities(self._centre), np.eye(self.dimension).ravel()
             )
-            scales = np.sqrt(shots).repeat(self.shape[1])
-            inverse = np.linalg.pinv(rows * scales[:, None], rtol=_RANK_TOLERANCE) * scales
+            weighted = rows.T * shots.repeat(self.shape[1])
+            gram = weighted @ rows
+            inverse = np.linalg.pinv(gram, rtol=_RANK_TOLERANCE, hermitian=True) @ weighted
             self._last_inverse = shots.copy(), inverse
         return self._last_inverse[1]
 

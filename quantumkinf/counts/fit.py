@@ -1,0 +1,186 @@
+"""The maximum-likelihood state of a source, from its counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+from typing import Any, ClassVar
+
+import numpy as np
+
+from quantumkinf.base.errors import ConvergenceError, InputError
+from quantumkinf.base.limits import check_dimension
+from quantumkinf.base.linear_algebra import Array, dagger
+from quantumkinf.base.results import Result, to_jsonable
+from quantumkinf.base.settings import ExplicitSettings, PauliSettings, Settings
+from quantumkinf.counts.counts import Counts, CountsLike, as_counts
+from quantumkinf.counts.labels import with_bits_reversed
+from quantumkinf.counts.likelihood import maximise_likelihood
+from quantumkinf.counts.model_check import ModelCheck, check_model
+
+#: Seven qubits take seconds; eight would take a minute or more.
+MAX_FIT_DIMENSION = 128
+#: The gap in log-likelihood that ends the search. Shot noise alone moves it by about d²/2.
+_GAP = 0.01
+#: The gap per count lies between these, so that few counts still give six digits, and that very
+#: many ask for no more than float64 can certify.
+_LARGEST_GAP_PER_COUNT, _SMALLEST_GAP_PER_COUNT = 1e-6, 1e-13
+#: The search runs in stages, each scaled by the eigenvalues that the last one found. A stage is its
+#: number of steps, and the uncertainty of those eigenvalues relative to the shot noise.
+_STAGES = ((70, 1.0), (200, 0.1), (500, 0.01), (2000, 0.001), (20000, 0.001))
+#: A drop in deviance of 2 ln 10⁶: the reversed order of bits must be a million times as likely.
+_DECISIVE_DEVIANCE = 27.6
+#: Directions that the projectors together reach less than this, relatively, are never detected.
+_UNDETECTED = 1e-12
+#: What `Compiled.for_work` needs: the NumPy time of a small fit, and the time to compile.
+_NUMPY_SECONDS, _COMPILE_SECONDS = 0.01, 15.0
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StateFit(Result):
+    """A state of greatest likelihood.
+
+    Attributes
+    ----------
+    state : ndarray, shape (d, d)
+        The density matrix.
+    log_likelihood : float
+        Σ n ln p, over the counts n and their probabilities p. With one projector a setting, p is
+        the share of all detections that is expected there.
+    gap : float
+        No state has a log-likelihood above `log_likelihood + gap`.
+    determined : bool
+        Whether the settings determine the state. If not, other states fit equally well.
+    counts : Counts
+        The counts that were fitted.
+    expected : ndarray, shape (settings, outcomes)
+        The counts that `state` predicts.
+    check : ModelCheck
+        Whether shot noise explains the difference between the two.
+    """
+
+    state: Array
+    log_likelihood: float
+    gap: float
+    determined: bool
+    counts: Counts
+    expected: Array
+
+    columns: ClassVar[tuple[str, ...]] = ("log_likelihood", "gap")
+
+    @cached_property
+    def check(self) -> ModelCheck:
+        counts, d = self.counts, self.counts.dimension
+        total = counts.values.sum()
+        # An eigenvalue worth less than one count is on the boundary, and is no free parameter.
+        rank = int(np.count_nonzero(np.linalg.eigvalsh(self.state) * total > 1))
+        parameters = max(min(rank * (2 * d - rank), counts.settings.rank) - 1, 0)
+        groups = 1 if counts.poisson else len(counts.names), -1
+        return check_model(counts.values.reshape(groups), self.expected.reshape(groups), parameters)
+
+    def heading(self) -> str:
+        caveat = "" if self.determined else ", one of many since the settings do not determine it"
+        return f"StateFit of dimension {len(self.state)}{caveat}; {self.check}"
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "state", "log_likelihood", "gap", "determined", "check"
+        return {name: to_jsonable(getattr(self, name)) for name in names}
+
+    def to_qutip(self, name: str | None = None, dims: Any = None) -> Any:
+        return super().to_qutip(name or "state", dims)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """Lets a fit stand wherever a state is taken."""
+        if not self.determined:
+            raise InputError("the settings of this fit do not determine a state")
+        return np.array(self.state, dtype, copy=copy)
+
+
+def fit_state(counts: CountsLike) -> StateFit:
+    """The state that makes the counts most likely, with a certificate of optimality.
+
+    It maximises Σ nⱼ ln Tr Eⱼρ over density matrices. The certified gap is below 0.01, up to 1e11
+    counts. The fit is biased for nearly pure states, so take means and their error bars from
+    `estimate_constants`.
+
+    Parameters
+    ----------
+    counts : Counts or mapping
+        The counts of one source, on at most 7 qubits.
+
+    Returns
+    -------
+    StateFit
+        The `state`, its `log_likelihood` and `gap`, and a `check` of the model.
+
+    Raises
+    ------
+    InputError
+        If the counts fit a state only with the bits of their outcomes reversed.
+    ConvergenceError
+        If the gap could not be certified.
+
+    Examples
+    --------
+    >>> from quantumkinf import fit_state
+    >>> fit = fit_state({"Z": [10, 0], "X": [7, 3], "Y": [5, 5]})
+    >>> round(fit.log_likelihood, 4), fit.gap < 0.01, fit.check.passed
+    (-13.3214, True, True)
+    >>> fit.state.real.round(3).tolist()
+    [[0.982, 0.134], [0.134, 0.018]]
+    """
+    return checked_fit(as_counts(counts), "counts")
+
+
+def checked_fit(counts: Counts, name: str) -> StateFit:
+    """`fit_state`, with the name that errors give to the counts."""
+    check_dimension(counts.dimension, name, MAX_FIT_DIMENSION)
+    fit = _fit(counts)
+    if isinstance(counts.settings, PauliSettings) and counts.dimension > 2 and not fit.check.passed:
+        other = _fit(Counts.from_arrays(counts.settings, with_bits_reversed(counts.values))).check
+        if other.passed and other.deviance < fit.check.deviance - _DECISIVE_DEVIANCE:
+            raise InputError(
+                f"{name}: these fit a state only with the bits of each outcome reversed (deviance "
+                f"{other.deviance:,.0f} in place of {fit.check.deviance:,.0f}); Qiskit, for one, "
+                "prints qubit 0 last. Add --reverse-bits (reverse_bits=True in Python), or drop it "
+                "if you gave it"
+            )
+    return fit
+
+
+def _fit(counts: Counts) -> StateFit:
+    values, settings = counts.values.ravel(), counts.settings
+    start = settings.invert(counts.frequencies, counts.exposures)
+    if counts.poisson:
+        # With G = Σ tE, the effects G^(-1/2) tE G^(-1/2) are one POVM, on the state G^(1/2) ρ G^(1/2).
+        effects = settings.effects() * counts.exposures[:, None, None, None]
+        reach, vectors = np.linalg.eigh(effects.sum((0, 1)))
+        kept = reach > _UNDETECTED * reach[-1]
+        root, inverse_root = (vectors[:, kept] * reach[kept] ** power for power in (0.5, -0.5))
+        povm = ExplicitSettings(("all",), (dagger(inverse_root) @ effects @ inverse_root).swapaxes(0, 1))
+        state, probabilities, gap = _search(povm, values, dagger(root) @ start @ root / values.sum())
+        state = inverse_root @ state @ dagger(inverse_root)
+        state /= np.trace(state).real
+        expected = probabilities.reshape(settings.shape) * values.sum()
+    else:
+        state, probabilities, gap = _search(settings, values, start)
+        expected = probabilities.reshape(settings.shape) * counts.exposures[:, None]
+    log_likelihood = float(values @ np.log(probabilities + (values == 0)))
+    return StateFit(state, log_likelihood, gap, settings.complete, counts, expected)
+
+
+def _search(settings: Settings, values: Array, state: Array) -> tuple[Array, Array, float]:
+    """The best state, its probabilities and its certified gap, starting near `state`."""
+    total = float(values.sum())
+    tolerance = max(min(_GAP / total, _LARGEST_GAP_PER_COUNT), _SMALLEST_GAP_PER_COUNT)
+    noise = sqrt(settings.dimension / total)
+    search = maximise_likelihood.for_work(_NUMPY_SECONDS, _COMPILE_SECONDS)
+    for steps, uncertainty in _STAGES:
+        state, probabilities, gap = search(
+            settings.rule, values / total, state, uncertainty * noise, tolerance, steps
+        )
+        if gap <= tolerance:
+            return state, probabilities, max(float(gap), 0.0) * total
+    raise ConvergenceError(
+        f"the likelihood could be certified only to within {gap * total:.2g} of its maximum; "
+        "check that no outcome with counts has a zero effect"
+    )
