@@ -20,7 +20,8 @@ from quantumkinf.version import __version__
 if TYPE_CHECKING:
     from quantumkinf import certify, files, plots
     from quantumkinf.blocks import block_envelope, max_min_search, orbit, worst_case
-    from quantumkinf.counts import Counts
+    from quantumkinf.confusing_sets.menus import menu_constants, menu_rate
+    from quantumkinf.counts import Counts, fit_state
 
 __all__ = [
     "ConvergenceError",
@@ -33,9 +34,12 @@ __all__ = [
     "classical_k_inf",
     "d_inf",
     "files",
+    "fit_state",
     "k_inf",
     "max_min_search",
     "measured_relative_entropy",
+    "menu_constants",
+    "menu_rate",
     "nearest_state",
     "orbit",
     "outcome_law",
@@ -53,6 +57,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"{__name__}.{name}")
     if name in ("Counts", "PauliMeans", "estimate_constants", "fit_state"):
         return getattr(import_module(f"{__name__}.counts"), name)
+    if name in ("menu_constants", "menu_rate"):
+        return getattr(import_module(f"{__name__}.confusing_sets.menus"), name)
     if name in __all__:
         return getattr(import_module(f"{__name__}.blocks"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

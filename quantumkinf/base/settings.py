@@ -44,7 +44,7 @@ class BornRule(NamedTuple):
 @jitable
 def coordinates_of(rule: BornRule, matrix: Array) -> Array:
     """The d² real coordinates of a Hermitian matrix."""
-    entries = (matrix.real + matrix.imag).ravel()[rule.order]
+    entries = real_entries(matrix).ravel()[rule.order]
     return np.dot(entries.reshape(rule.transform.shape), rule.transform).ravel() * rule.signs
 
 
@@ -120,8 +120,8 @@ class Settings(ABC):
         d = self.dimension
         check_entries((*self.shape, d, d), "the effects of these settings", "use fewer settings")
         units = np.eye(d * d).reshape(-1, d, d)
-        entries = np.stack([self.probabilities(_hermitian(unit)) for unit in units], axis=-1)
-        return _hermitian(entries.reshape(*self.shape, d, d))
+        entries = np.stack([self.probabilities(hermitian_matrix(unit)) for unit in units], axis=-1)
+        return hermitian_matrix(entries.reshape(*self.shape, d, d))
 
 
 class PauliSettings(Settings):
@@ -191,7 +191,7 @@ class ExplicitSettings(Settings):
         self.names, self.normalised, self._effects = names, normalised, effects
         self.dimension = d = effects.shape[-1]
         self.shape = effects.shape[0], effects.shape[1]
-        self._rows = (effects.real + effects.imag).reshape(-1, d * d)
+        self._rows = real_entries(effects).reshape(-1, d * d)
         same = np.arange(d * d)
         self.rule = BornRule(same, same, np.eye(d), np.ones(d * d), same, self._rows.T.copy())
         self._last_inverse: tuple[Array, Array] | None = None
@@ -204,10 +204,10 @@ class ExplicitSettings(Settings):
     def invert(self, frequencies: Array, shots: Array) -> Array:
         residuals = frequencies - self.probabilities(self._centre)
         entries = self._inverse(shots) @ residuals.ravel()
-        return self._centre + _hermitian(entries.reshape(self._centre.shape))
+        return self._centre + hermitian_matrix(entries.reshape(self._centre.shape))
 
     def weights(self, observable: Array, shots: Array, name: str) -> Array:
-        entries = (observable.real + observable.imag).ravel()
+        entries = real_entries(observable).ravel()
         weights = (entries @ self._inverse(shots)).reshape(self.shape)
         if self.normalised:
             offset = np.trace(observable - self.operator(weights)).real / self.dimension
@@ -260,7 +260,13 @@ def padded_effects(povms: list[Array]) -> Array:
     return effects
 
 
-def _hermitian(entries: Array) -> Array:
+@jitable
+def real_entries(matrices: Array) -> Array:
+    """Re H + Im H for Hermitian matrices H."""
+    return matrices.real + matrices.imag
+
+
+def hermitian_matrix(entries: Array) -> Array:
     """The Hermitian matrices H with Re H + Im H = `entries`."""
     return (0.5 + 0.5j) * entries + (0.5 - 0.5j) * entries.mT
 

@@ -73,7 +73,9 @@ class StateFit(Result):
         total = counts.values.sum()
         # An eigenvalue worth less than one count is on the boundary, and is no free parameter.
         rank = int(np.count_nonzero(np.linalg.eigvalsh(self.state) * total > 1))
-        parameters = max(min(rank * (2 * d - rank), counts.settings.rank) - 1, 0)
+        # At the boundary the fit moves freely in rank² directions, and is partly held back in the
+        # 2 · rank · (d − rank) that turn its support. Half of those are counted.
+        parameters = max(min(rank * d, counts.settings.rank) - 1, 0)
         groups = 1 if counts.poisson else len(counts.names), -1
         return check_model(counts.values.reshape(groups), self.expected.reshape(groups), parameters)
 
@@ -151,13 +153,17 @@ def _fit(counts: Counts) -> StateFit:
     values, settings = counts.values.ravel(), counts.settings
     start = settings.invert(counts.frequencies, counts.exposures)
     if counts.poisson:
-        # With G = Σ tE, the effects G^(-1/2) tE G^(-1/2) are one POVM, on the state G^(1/2) ρ G^(1/2).
+        # With G = Σ tE, the effects G^-½ tE G^-½ are one POVM, on the state G^½ ρ G^½.
         effects = settings.effects() * counts.exposures[:, None, None, None]
         reach, vectors = np.linalg.eigh(effects.sum((0, 1)))
         kept = reach > _UNDETECTED * reach[-1]
         root, inverse_root = (vectors[:, kept] * reach[kept] ** power for power in (0.5, -0.5))
-        povm = ExplicitSettings(("all",), (dagger(inverse_root) @ effects @ inverse_root).swapaxes(0, 1))
-        state, probabilities, gap = _search(povm, values, dagger(root) @ start @ root / values.sum())
+        povm = ExplicitSettings(
+            ("all",), (dagger(inverse_root) @ effects @ inverse_root).swapaxes(0, 1)
+        )
+        state, probabilities, gap = _search(
+            povm, values, dagger(root) @ start @ root / values.sum()
+        )
         state = inverse_root @ state @ dagger(inverse_root)
         state /= np.trace(state).real
         expected = probabilities.reshape(settings.shape) * values.sum()

@@ -33,7 +33,7 @@ class ModelCheck(NamedTuple):
     passed: bool
 
     def __str__(self) -> str:
-        figures = f"the deviance is {self.deviance:,.1f}, where about {self.expected:,.0f} is expected"
+        figures = f"deviance {self.deviance:,.1f}, where about {self.expected:,.0f} is expected"
         if self.passed:
             return f"shot noise explains the counts: {figures}"
         return (
@@ -53,7 +53,9 @@ def check_model(counts: Array, expected: Array, parameters: int) -> ModelCheck:
     grid, means, variances = _deviance_moments()
     roots = np.sqrt(expected)
     # A fixed total takes one degree of freedom from a group, or less if its cells are mostly empty.
-    fixed = parameters + float((np.vecdot(expected, np.minimum(expected, 1)) / expected.sum(-1)).sum())
+    fixed = parameters + float(
+        (np.vecdot(expected, np.minimum(expected, 1)) / expected.sum(-1)).sum()
+    )
     mean = max(float(np.interp(roots, grid, means).sum()) - fixed, 1.0)
     variance = max(float(np.interp(roots, grid, variances).sum()) - 2 * fixed, 2 * mean)
     # The cube root of a χ² is close to normal (Wilson and Hilferty).
