@@ -1,6 +1,6 @@
 """The `quantumkinf` command: its list of subcommands, and how it ends.
 
-Importing `quantumkinf` loads NumPy, which `--help` has no time for, so that waits until needed.
+`quantumkinf` is imported only inside functions, so that `--help` does not wait for NumPy to load.
 """
 
 import io
@@ -23,6 +23,7 @@ COMMANDS = {
     "plot": "Plot stored simulation results.",
 }
 
+#: Exit statuses. The last two are those that a shell reports for SIGINT and SIGPIPE.
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else list(arguments)
-    # Left to cyclopts, a misspelt command would load all eight, and need every extra.
+    # Left to cyclopts, a misspelt command would load every command, and need every extra.
     if arguments and arguments[0] not in COMMANDS and not arguments[0].startswith("-"):
         from quantumkinf.files.documents import suggestion
 
@@ -93,15 +94,15 @@ def _expected_errors() -> tuple[type[Exception], ...]:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    _say(f"warning: {message}")
+    _print_one_line(f"warning: {message}")
 
 
 def _stop(message: str, status: int) -> int:
-    _say(message)
+    _print_one_line(message)
     return status
 
 
-def _say(message: str) -> None:
+def _print_one_line(message: str) -> None:
     from quantumkinf_cli.output import print_status
 
     print_status(" ".join(message.splitlines()))
