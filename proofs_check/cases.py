@@ -1,7 +1,6 @@
 """The instances on which claims about states are checked."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,17 +9,35 @@ from quantumkinf.base.linear_algebra import Array, from_spectrum
 from quantumkinf.base.observables import as_observable, spectral_laws
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.states import as_arms
+from quantumkinf.base.types import ArmsLike, EffectLike
 from quantumkinf.files import built_in_instance
 
-#: In one case. More would make the time for an instance quadratic in its arms.
+#: The most arms in one case. More would make the time for an instance quadratic in its arms.
 MOST_ARMS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """Two or more `arms`, of which the first two are ρ and σ, with a reward and a threshold.
+    """One instance on which a claim about states is checked.
 
-    `seed` fixes whatever else a check draws, such as measurements, channels and policies.
+    Attributes
+    ----------
+    arms : ndarray
+        Two or more states `(arms, d, d)`. The first two are `rho` and `sigma`.
+    effect : ndarray
+        The reward observable F, `(d, d)`.
+    threshold : float
+        The mean μ, in the units of F.
+    seed : int
+        Fixes whatever else a check draws, such as measurements, channels and policies.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from proofs_check import Case
+    >>> case = Case(np.array([np.eye(2) / 2, np.diag([0.9, 0.1])]), np.diag([1.0, 0.0]), 0.9)
+    >>> case.dimension, round(case.gap, 6), round(case.room, 6)
+    (2, 0.4, 0.1)
     """
 
     arms: Array
@@ -72,7 +89,7 @@ def mean_of(state: Array, observable: Array) -> float:
     return float(np.vdot(observable, state).real)
 
 
-def cases_of(arms: Any, effect: Any, threshold: Any = None) -> list[Case]:
+def cases_of(arms: ArmsLike, effect: EffectLike, threshold: float | None = None) -> list[Case]:
     """A case for each arm as ρ, with the arms after it and the best one.
 
     The threshold defaults to the best mean.
@@ -97,5 +114,6 @@ def cases_of(arms: Any, effect: Any, threshold: Any = None) -> list[Case]:
 
 
 _BUILT_IN = built_in_instance()
-#: The paper's running instance: ρ = (I + 0.9X)/2, F = |0⟩⟨0| and μ = 0.95.
-RUNNING = Case(np.stack(list(_BUILT_IN.arms.values())), _BUILT_IN.effect, 0.95)
+#: The built-in instance, which is the example of Ng's paper: ρ = (I + 0.9X)/2, F = |0⟩⟨0| and μ =
+#: 0.95.
+BUILT_IN_CASE = Case(np.stack(list(_BUILT_IN.arms.values())), _BUILT_IN.effect, 0.95)

@@ -1,4 +1,8 @@
-"""Every claim by name, and `check`, which tries each on examples and random cases."""
+"""Every claim by name, and `check`, which tries to refute them.
+
+A claim is tried on its fixed examples, then on random cases or on a user's. A random case that
+fails is shrunk by Hypothesis. Last, the claim's negative control must fail on an example.
+"""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -35,99 +39,8 @@ from proofs_check.estimates import Comparison
 from proofs_check.report import Failure, Outcome, Report
 from quantumkinf.base.conversion import as_count
 from quantumkinf.base.errors import InputError, LimitError
+from quantumkinf.base.types import ArmsLike, EffectLike
 from quantumkinf.files.documents import suggestion
-
-# The attack on one claim: its examples, drawn or given cases, shrinking, and its control.
-
-
-#: Shrinking may try as many cases as a default run draws, times this.
-_SHRINKING_EFFORT = 3
-
-
-class _ShrunkEnough(BaseException):
-    """Passes through Hypothesis, which would take an `Exception` for a failure."""
-
-
-class _Tally:
-    """Checks cases, and keeps count until the first failure. After it, cases are only shrunk."""
-
-    def __init__(self, claim: Claim, **variant: Any) -> None:
-        self.claim, self.variant = claim, variant
-        self.cases = 0
-        self.worst: Comparison | None = None
-        self.failure: Failure | None = None
-        self.shrinks_left = _SHRINKING_EFFORT * claim.draws
-
-    def refutes(self, case: Any) -> bool:
-        if self.failure:
-            self.shrinks_left -= 1
-            if self.shrinks_left < 0:
-                raise _ShrunkEnough
-        try:
-            with warnings.catch_warnings(action="error", category=RuntimeWarning):
-                decisive = [c for c in self.claim.check(case, **self.variant) if c.is_decisive]
-        except Exception as error:  # The input is valid, so any refusal is a finding.
-            self.worst, self.failure = None, Failure(case, f"{type(error).__name__}: {error}")
-            return True
-        if not decisive:
-            return False
-        self.cases += not self.failure
-        worst = min(decisive, key=lambda comparison: comparison.margin)
-        if not worst.holds:
-            self.worst, self.failure = worst, Failure(case, str(worst))
-        elif not self.failure and (not self.worst or worst.margin < self.worst.margin):
-            self.worst = worst
-        return not worst.holds
-
-    def refutes_any(self, cases: Iterable[Any]) -> bool:
-        return any(map(self.refutes, cases))
-
-
-def attack(claim: Claim, seed: int, budget: float, given: Iterable[Case] | None = None) -> Outcome:
-    """Try to refute `claim` on the `given` cases, or else on its examples and on random ones."""
-    started, tally = process_time(), _Tally(claim)
-    if given is not None:
-        tally.refutes_any(case for case in given if case.dimension <= claim.max_dimension)
-    elif not tally.refutes_any(claim.examples):
-        _search(tally, round(budget * claim.draws), Random(f"{claim.name} {seed}"))
-    control = _Tally(claim, **claim.control.variant)
-    control.refutes_any(claim.examples)
-    # A control that raised has not been refuted.
-    refutation = control.worst if control.worst and not control.worst.holds else None
-    seconds = process_time() - started
-    return Outcome(claim, tally.cases, tally.worst, tally.failure, refutation, seconds)
-
-
-def _search(tally: _Tally, draws: int, random: Random) -> None:
-    """Leaves the last failure in the tally, which is the smallest that Hypothesis reached."""
-    if tally.claim.strategy is None or not draws:
-        return
-    options = settings(
-        max_examples=draws,
-        database=None,
-        deadline=None,
-        derandomize=False,
-        phases=[Phase.generate, Phase.shrink],
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
-    )
-    with suppress(NoSuchExample, _ShrunkEnough), _leaving_no_files():
-        find(tally.claim.strategy, tally.refutes, settings=options, random=random)
-
-
-@contextmanager
-def _leaving_no_files() -> Iterator[None]:
-    """Hypothesis would keep a cache in the user's working directory."""
-    with TemporaryDirectory() as folder:
-        set_hypothesis_home_dir(folder)
-        try:
-            yield
-        finally:
-            set_hypothesis_home_dir(None)
-
-
-# Every claim by name, and `check`, which attacks them.
-
 
 #: About a week of CPU time for the whole catalogue.
 MAX_BUDGET = 10_000
@@ -147,35 +60,72 @@ _MODULES = (
     neural,
 )
 
+#: The claims of each topic, by the topic's name.
 TOPICS: dict[str, list[Claim]] = {
     module.__name__.rpartition(".")[2]: [c for c in vars(module).values() if isinstance(c, Claim)]
     for module in _MODULES
 }
+#: Every claim, by its name.
 CLAIMS: dict[str, Claim] = {claim.name: claim for topic in TOPICS.values() for claim in topic}
 
+#: Names of claims or of topics, or claims of your own.
 Selection = str | Claim | Iterable[str | Claim]
+
+
+#: Shrinking may try as many cases as a default run draws, times this.
+_SHRINKING_EFFORT = 3
 
 
 def check(
     claims: Selection | None = None,
     *,
-    arms: Any = None,
-    effect: Any = None,
-    threshold: Any = None,
+    arms: ArmsLike | None = None,
+    effect: EffectLike | None = None,
+    threshold: float | None = None,
     seed: int = 0,
     budget: float = 1.0,
     on_outcome: Callable[[Outcome], None] | None = None,
 ) -> Report:
-    """Attack claims, and their negative controls.
+    """Try to refute claims, and check that their negative controls are refuted.
 
-    Args:
-        claims: names from `CLAIMS` or `TOPICS`, or claims of your own. By default, all; or with
-            `arms`, all that are about states.
-        arms, effect, threshold: an instance to use in place of random ones. Each arm in turn is ρ,
-            with the next as σ. The threshold defaults to the best mean.
-        budget: multiplies the number of random cases. On a given instance, it is how often each
-            arm is tried, with fresh measurements, channels and policies.
-        on_outcome: called as each claim is finished.
+    Parameters
+    ----------
+    claims : str, Claim or a list of them, optional
+        Names from `CLAIMS` or `TOPICS`, or claims of your own. By default all; or with `arms`, all
+        that are about states.
+    arms : ArmsLike, optional
+        States to use in place of random ones. Each in turn is ρ, with the next as σ.
+    effect : EffectLike, optional
+        The reward observable F, `(d, d)`. It is needed with `arms`.
+    threshold : float, optional
+        The mean μ for `arms`, in the units of F. By default, the best mean.
+    seed : int
+        Fixes every random choice.
+    budget : float
+        Multiplies the number of random cases; 0 leaves the fixed examples. With `arms`, it is how
+        often each arm is tried, with fresh measurements, channels and policies.
+    on_outcome : callable, optional
+        Called with each claim's `Outcome` as soon as it is known.
+
+    Returns
+    -------
+    Report
+        Whether everything `passed`, and the `outcomes` by name. A refuted claim does not raise.
+
+    Raises
+    ------
+    InputError
+        If a name is unknown, or the instance is wrong or incomplete.
+    LimitError
+        If the dimension is too large for every chosen claim, or the budget exceeds 10,000.
+
+    Examples
+    --------
+    >>> import proofs_check
+    >>> arms, effect = [[[0.5, 0.45], [0.45, 0.5]], [[0.95, 0], [0, 0.05]]], [[1, 0], [0, 0]]
+    >>> report = proofs_check.check("two-floors", arms=arms, effect=effect)
+    >>> report.passed
+    True
     """
     seed, budget = as_count(seed, "seed", 0), _as_budget(budget)
     if (arms is None) != (effect is None) or (arms is None and threshold is not None):
@@ -191,7 +141,7 @@ def check(
     outcomes = {}
     for claim in chosen:
         given = _reseeded(cases, seed, budget) if cases and claim.takes_instances else None
-        outcomes[claim.name] = attack(claim, seed, budget, given)
+        outcomes[claim.name] = try_to_refute(claim, seed, budget, given)
         if on_outcome:
             on_outcome(outcomes[claim.name])
     return Report(outcomes, seed, budget)
@@ -227,3 +177,87 @@ def _as_budget(given: Any) -> float:
 def _reseeded(cases: list[Case], seed: int, budget: float) -> Iterator[Case]:
     for repeat in range(max(1, ceil(budget))):
         yield from (replace(case, seed=seed + repeat) for case in cases)
+
+
+def try_to_refute(
+    claim: Claim, seed: int, budget: float, given: Iterable[Case] | None = None
+) -> Outcome:
+    """Try to refute `claim` on the `given` cases, or else on its examples and on random ones."""
+    started, tally = process_time(), _Tally(claim)
+    if given is not None:
+        tally.refutes_any(case for case in given if case.dimension <= claim.max_dimension)
+    elif not tally.refutes_any(claim.examples):
+        _search(tally, round(budget * claim.draws), Random(f"{claim.name} {seed}"))
+    control = _Tally(claim, **claim.control.variant)
+    control.refutes_any(claim.examples)
+    # A control that raised has not been refuted.
+    refutation = control.worst if control.worst and not control.worst.holds else None
+    seconds = process_time() - started
+    return Outcome(claim, tally.cases, tally.worst, tally.failure, refutation, seconds)
+
+
+class _Tally:
+    """Checks cases, and keeps count until the first failure. After it, cases are only shrunk."""
+
+    def __init__(self, claim: Claim, **variant: Any) -> None:
+        self.claim, self.variant = claim, variant
+        self.cases = 0
+        self.worst: Comparison | None = None
+        self.failure: Failure | None = None
+        self.shrinks_left = _SHRINKING_EFFORT * claim.draws
+
+    def refutes(self, case: Any) -> bool:
+        if self.failure:
+            self.shrinks_left -= 1
+            if self.shrinks_left < 0:
+                raise _ShrunkEnough
+        try:
+            with warnings.catch_warnings(action="error", category=RuntimeWarning):
+                decisive = [c for c in self.claim.check(case, **self.variant) if c.is_decisive]
+        except Exception as error:  # The input is valid, so an exception is a failure.
+            self.worst, self.failure = None, Failure(case, f"{type(error).__name__}: {error}")
+            return True
+        if not decisive:
+            return False
+        self.cases += not self.failure
+        worst = min(decisive, key=lambda comparison: comparison.margin)
+        if not worst.holds:
+            self.worst, self.failure = worst, Failure(case, str(worst))
+        elif not self.failure and (not self.worst or worst.margin < self.worst.margin):
+            self.worst = worst
+        return not worst.holds
+
+    def refutes_any(self, cases: Iterable[Any]) -> bool:
+        return any(map(self.refutes, cases))
+
+
+class _ShrunkEnough(BaseException):
+    """Ends the shrinking. Hypothesis would take an ordinary `Exception` for a failing case."""
+
+
+def _search(tally: _Tally, draws: int, random: Random) -> None:
+    """Draw cases. The tally keeps the last failure, the simplest that Hypothesis reached."""
+    if tally.claim.strategy is None or not draws:
+        return
+    options = settings(
+        max_examples=draws,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=[Phase.generate, Phase.shrink],
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    with suppress(NoSuchExample, _ShrunkEnough), _leaving_no_files():
+        find(tally.claim.strategy, tally.refutes, settings=options, random=random)
+
+
+@contextmanager
+def _leaving_no_files() -> Iterator[None]:
+    """Hypothesis would keep a cache in the user's working directory."""
+    with TemporaryDirectory() as folder:
+        set_hypothesis_home_dir(folder)
+        try:
+            yield
+        finally:
+            set_hypothesis_home_dir(None)

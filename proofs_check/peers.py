@@ -1,6 +1,6 @@
 """The same quantities from cvxpy and QuTiP, which share no code with the library.
 
-Both take seconds to import, so each is loaded when it is first asked.
+Both take seconds to import, so each is loaded when it is first used.
 """
 
 import warnings
@@ -48,7 +48,7 @@ def cvxpy_d_inf(rho: Array, effect: Array, threshold: float) -> float | None:
 
 
 def _optimum(objective: Any, constraints: list[Any]) -> float | None:
-    """None unless the solver vouches for its answer."""
+    """The optimal value, or None unless the solver reports that it converged."""
     import cvxpy as cp
 
     problem = cp.Problem(objective, constraints)

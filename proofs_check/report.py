@@ -14,7 +14,25 @@ from quantumkinf.files import write_instance
 
 @dataclass(frozen=True)
 class Failure:
-    """A case on which a comparison failed or the library raised."""
+    """A case on which a comparison failed or the library raised.
+
+    Attributes
+    ----------
+    case : object
+        The case, shrunk if it was drawn at random. For a claim about states it is a `Case`.
+    reason : str
+        The comparison that failed, or the exception.
+
+    Examples
+    --------
+    >>> from proofs_check import Control, check, claim
+    >>> from proofs_check.estimates import is_true
+    >>> @claim(statement="rho is a qutrit.", source="none", control=Control("The same."))
+    ... def qutrit(case):
+    ...     yield is_true("d is 3", case.dimension == 3)
+    >>> check(qutrit).outcomes["qutrit"].failure.reason
+    'd is 3: 0 = 1 (tolerance 0)'
+    """
 
     case: Any
     reason: str
@@ -30,14 +48,39 @@ class Failure:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one claim fared."""
+    """The result of checking one claim.
+
+    Attributes
+    ----------
+    claim : Claim
+        The claim.
+    cases : int
+        The number of cases that could have refuted it.
+    worst : Comparison or None
+        The comparison that came closest to failing, or that failed.
+    failure : Failure or None
+        The case that refuted the claim, if any.
+    control_refutation : Comparison or None
+        The comparison that refuted the negative control. If there is none, the check has not
+        passed.
+    seconds : float
+        The CPU time taken.
+
+    Examples
+    --------
+    >>> import proofs_check
+    >>> arms, effect = [[[0.5, 0.45], [0.45, 0.5]], [[0.95, 0], [0, 0.05]]], [[1, 0], [0, 0]]
+    >>> report = proofs_check.check("two-floors", arms=arms, effect=effect)
+    >>> report.outcomes["two-floors"].verdict
+    'passed'
+    """
 
     claim: Claim
-    cases: int  #: those that could have refuted it
+    cases: int
     worst: Comparison | None
-    failure: Failure | None  #: shrunk, where the case was drawn at random
+    failure: Failure | None
     control_refutation: Comparison | None
-    seconds: float  #: of CPU time
+    seconds: float
 
     @property
     def passed(self) -> bool:
@@ -74,7 +117,25 @@ class Outcome:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Result):
-    """The outcomes by the names of their claims."""
+    """The result of checking several claims. It prints as a table.
+
+    Attributes
+    ----------
+    outcomes : dict of str to Outcome
+        The outcome of each claim, by its name.
+    seed : int
+        The seed that repeats the run.
+    budget : float
+        The budget that repeats the run.
+
+    Examples
+    --------
+    >>> import proofs_check
+    >>> arms, effect = [[[0.5, 0.45], [0.45, 0.5]], [[0.95, 0], [0, 0.05]]], [[1, 0], [0, 0]]
+    >>> report = proofs_check.check("two-floors", arms=arms, effect=effect)
+    >>> report.passed, list(report.outcomes)
+    (True, ['two-floors'])
+    """
 
     outcomes: dict[str, Outcome]
     seed: int

@@ -1,4 +1,12 @@
-"""Every transcript of a short run with its probability, and the policies to search over."""
+"""Every transcript of a short run with its exact probability, and families of policies to try.
+
+There are two arms and two hypotheses. The first arm is ρ under the true hypothesis and σ under the
+other; the second arm is the same under both. A policy holds a quantum register, and is a list of
+rounds. Every array has a leading axis of policies, so that many are enumerated at once.
+
+A family builds adaptive, randomised policies from free real `Parameters`, which it takes as it
+needs them. `optimised` searches a family for its best policy.
+"""
 
 from collections.abc import Callable, Sequence
 from math import prod
@@ -13,17 +21,19 @@ from proofs_check.ensembles import orthonormalised
 from quantumkinf.base.linear_algebra import Array, dagger
 from quantumkinf.divergences.umegaki import kl_terms
 
-# Every transcript of a short run, with its exact probability in two worlds.
-#
-# There are two arms. The first is ρ in the true world and σ in the other; the second is the same
-# in both. A policy holds a quantum register, and is a list of rounds. Every array has a leading
-# axis of policies, so that many are enumerated at once.
+#: L-BFGS gets this many evaluations, which take a qubit policy to within 0.1% of its bound.
+_MOST_EVALUATIONS = 40
+#: How strongly a policy with memory is biased, at the start, towards storing its copies unmeasured.
+#: Without a bias the search ends at a single-copy optimum.
+_STORING_BIAS = 20.0
+#: The step of the finite differences that give the gradient.
+_DIFFERENCE_STEP = 1e-6
 
 
 class Round(NamedTuple):
     """Choose an arm, append a fresh copy to the register, and apply an instrument to it all.
 
-    Both steps depend on the record so far. An axis of length 1 stands for "whatever it is".
+    Both steps depend on the record so far. An axis of length 1 is broadcast.
     """
 
     #: (policies, records): the chance of the first arm. None for a round without a pull.
@@ -35,7 +45,7 @@ class Round(NamedTuple):
 class Transcripts(NamedTuple):
     true_laws: Array  #: (policies, transcripts)
     other_laws: Array
-    pulls: Array  #: (policies,): E[N], of the first arm in the true world
+    pulls: Array  #: (policies,): E[N], of the first arm under the true hypothesis
 
 
 def enumerate_transcripts(
@@ -43,7 +53,7 @@ def enumerate_transcripts(
 ) -> Transcripts:
     """A transcript lists each round's arm and outcome."""
     copies = np.array([[rho, second_arm], [sigma, second_arm]])
-    # (worlds, policies, records, m, m), each with the record's probability as its trace.
+    # (hypotheses, policies, records, m, m), each with the record's probability as its trace.
     registers = np.ones((2, 1, 1, 1, 1))
     pulls = np.zeros(1)
     for chances, kraus in policy:
@@ -65,19 +75,8 @@ def _traces(matrices: Array) -> Array:
     return np.einsum("...ii->...", matrices).real
 
 
-# Families of adaptive, randomised policies for short runs, and a search for a family's best.
-#
-# A family builds its rounds from `Dials`, free real parameters that it takes as it needs them.
-
-
-_CLIMBING_STEPS = 40
-#: How firmly a memory starts out storing its copies. Unbiased starts stall at single-copy optima.
-_STORING = 20.0
-_NUDGE = 1e-6
-
-
-class Dials:
-    """Hands out the columns of `settings` (policies, dials), then fresh ones from `rng`."""
+class Parameters:
+    """Supplies the columns of `settings` (policies, parameters) in turn, then random ones."""
 
     def __init__(self, rng: Generator, settings: Array | None = None) -> None:
         self.rng, self.used = rng, 0
@@ -98,7 +97,7 @@ class Dials:
     ) -> Array:
         """Kraus operators from a register of dimension `held` to one of dimension `kept`.
 
-        `idle` shifts the dials towards leaving the register alone.
+        `idle` shifts the parameters towards leaving the register alone.
         """
         shape = records, arms, outcomes * kept, held
         isometries = orthonormalised(
@@ -107,49 +106,51 @@ class Dials:
         return isometries.reshape(-1, records, arms, outcomes, kept, held)
 
 
-#: Makes a policy from dials, the dimension of a copy and the number of pulls.
-Family = Callable[[Dials, int, int], list[Round]]
+#: Makes a policy from parameters, the dimension of a copy and the number of pulls.
+Family = Callable[[Parameters, int, int], list[Round]]
 
 
-def measuring_at_once(dials: Dials, dimension: int, pulls: int) -> list[Round]:
-    """Each copy meets a POVM of d + 1 outcomes as it arrives."""
+def measuring_at_once(parameters: Parameters, dimension: int, pulls: int) -> list[Round]:
+    """Each copy is measured by a POVM of d + 1 outcomes as it arrives."""
     outcomes = dimension + 1
     return [
-        Round(dials.chances(records), dials.instruments(records, 2, outcomes, 1, dimension))
+        Round(
+            parameters.chances(records), parameters.instruments(records, 2, outcomes, 1, dimension)
+        )
         for records in _records(outcomes, pulls)
     ]
 
 
-def measuring_later(dials: Dials, dimension: int, pulls: int) -> list[Round]:
+def measuring_later(parameters: Parameters, dimension: int, pulls: int) -> list[Round]:
     """One copy is always in store. Each round measures it or the fresh one, and keeps the other."""
     identity = np.eye(dimension)
-    rounds, records = [Round(dials.chances(1), _for_all(identity[None]))], 2
+    rounds, records = [Round(parameters.chances(1), _for_all(identity[None]))], 2
     for _ in range(pulls - 1):
-        bras = [dials.instruments(records, 2, dimension, 1, dimension) for _ in range(2)]
-        share = dials.chances(records, 2, 1, 1, 1)
+        bras = [parameters.instruments(records, 2, dimension, 1, dimension) for _ in range(2)]
+        share = parameters.chances(records, 2, 1, 1, 1)
         stored = np.sqrt(share) * np.kron(bras[0], identity)
         fresh = np.sqrt(1 - share) * np.kron(identity, bras[1])
-        rounds.append(Round(dials.chances(records), np.concatenate([stored, fresh], axis=3)))
+        rounds.append(Round(parameters.chances(records), np.concatenate([stored, fresh], axis=3)))
         records *= 4 * dimension
-    return [*rounds, Round(None, dials.instruments(records, 1, dimension, 1, dimension))]
+    return [*rounds, Round(None, parameters.instruments(records, 1, dimension, 1, dimension))]
 
 
-def keeping_a_memory(dials: Dials, dimension: int, pulls: int) -> list[Round]:
+def keeping_a_memory(parameters: Parameters, dimension: int, pulls: int) -> list[Round]:
     """Any instrument of two outcomes acts on all copies so far; the last measures them jointly."""
     rounds, records = [], 1
     for count in range(1, pulls + 1):
         size = dimension**count
-        outcomes, kept, idle = (2, size, _STORING) if count < pulls else (size, 1, 0.0)
-        instruments = dials.instruments(records, 2, outcomes, kept, size, idle)
-        rounds.append(Round(dials.chances(records), instruments))
+        outcomes, kept, idle = (2, size, _STORING_BIAS) if count < pulls else (size, 1, 0.0)
+        instruments = parameters.instruments(records, 2, outcomes, kept, size, idle)
+        rounds.append(Round(parameters.chances(records), instruments))
         records *= 2 * outcomes
     return rounds
 
 
-def in_one_basis(basis: Array, dials: Dials, pulls: int) -> list[Round]:
+def in_one_basis(basis: Array, parameters: Parameters, pulls: int) -> list[Round]:
     """Arms are chosen adaptively, and every copy is measured in `basis` as it arrives."""
     bras = _for_all(dagger(basis)[:, None])
-    return [Round(dials.chances(records), bras) for records in _records(len(basis), pulls)]
+    return [Round(parameters.chances(records), bras) for records in _records(len(basis), pulls)]
 
 
 def in_one_block(basis: Array, dimension: int, pulls: int) -> list[Round]:
@@ -160,22 +161,24 @@ def in_one_block(basis: Array, dimension: int, pulls: int) -> list[Round]:
 
 
 def optimised(
-    make: Callable[[Dials], list[Round]], play: Callable[[list[Round]], Transcripts], rng: Generator
+    make: Callable[[Parameters], list[Round]],
+    play: Callable[[list[Round]], Transcripts],
+    rng: Generator,
 ) -> list[Round]:
-    """Climb from a random policy towards the largest divergence per pull."""
+    """Maximise the divergence per pull locally, starting from a random policy."""
 
     def loss_and_gradient(setting: Array) -> tuple[float, Array]:
-        nudged = setting + _NUDGE * np.eye(len(setting) + 1, len(setting), -1)
-        true_laws, other_laws, pulls = play(make(Dials(rng, nudged)))
-        losses = -kl_terms(true_laws, other_laws + _NUDGE**2).sum(-1) / pulls
-        return losses[0], (losses[1:] - losses[0]) / _NUDGE
+        shifted = setting + _DIFFERENCE_STEP * np.eye(len(setting) + 1, len(setting), -1)
+        true_laws, other_laws, pulls = play(make(Parameters(rng, shifted)))
+        losses = -kl_terms(true_laws, other_laws + _DIFFERENCE_STEP**2).sum(-1) / pulls
+        return losses[0], (losses[1:] - losses[0]) / _DIFFERENCE_STEP
 
-    make(start := Dials(rng))
-    options = {"maxfun": _CLIMBING_STEPS}
+    make(start := Parameters(rng))
+    options = {"maxfun": _MOST_EVALUATIONS}
     best = minimize(
         loss_and_gradient, start.settings[0], jac=True, method="L-BFGS-B", options=options
     )
-    return make(Dials(rng, best.x[None]))
+    return make(Parameters(rng, best.x[None]))
 
 
 def _records(outcomes: int, pulls: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""The witness, its false variants and its rivals in the half-space."""
+"""The witness of K_inf, false variants of it for controls, and other states to compare it with."""
 
 from collections.abc import Callable, Iterator
 
@@ -24,15 +24,15 @@ def dephased_witness(case: Case) -> Array:
 
 
 def sandwiched_witness(case: Case) -> Array:
-    """ω⁻¹ ρ ω⁻¹, normalised: a state in the half-space, but too far in."""
+    """ω⁻¹ ρ ω⁻¹, normalised: a state of the half-space whose mean is above the threshold."""
     omega, basis, _ = qk.k_inf(*case.problem).certificate
     inverse = from_spectrum(1 / omega, basis)
     state = inverse @ case.rho @ inverse
     return state / np.trace(state).real
 
 
-def rivals(case: Case) -> Iterator[Array]:
-    """States of the half-space: random ones, lifted to its boundary, and ones near the witness."""
+def other_states(case: Case) -> Iterator[Array]:
+    """States of the half-space: random ones and ones near the witness, mixed to reach μ."""
     rng, witness = case.rng(), analytic_witness(case)
     values, basis = np.linalg.eigh(case.effect)
     top = basis_effects(basis[:, -1:])[0]

@@ -18,6 +18,7 @@ from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import spectral_laws
 
 _SOURCE = "arXiv:2609.40339, "
+#: Enough runs for the mean number of pulls to be close to normal.
 _RUNS = 200
 #: For each horizon, the least K_inf whose runs take no more than a few seconds in all.
 _LEAST_K_INF = {10**6: 0.01, 10**8: 0.1, 10**10: 0.5}
@@ -26,7 +27,7 @@ _LEAST_ROOM = 0.01
 
 
 def _pulls(case: Case, horizon: int) -> Array:
-    """(runs, arms)."""
+    """The simulated pulls, `(runs, arms)`."""
     results = spectral.simulate(
         case.arms, case.effect, ["kl-ucb"], horizon, _RUNS, case.seed, progress=False
     )

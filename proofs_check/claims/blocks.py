@@ -18,7 +18,7 @@ from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import basis_effects
 from quantumkinf.blocks.tensor_powers import tensor_power
 
-#: How closely the many-copy searches and quadratures promise to converge.
+#: The documented accuracy of the many-copy searches and quadratures.
 _SEARCH_ERROR = 1e-9
 _PAULI_Y = np.array([[0, -1j], [1j, 0]])
 
@@ -33,7 +33,7 @@ def _per_copy(povm: Array, case: Case, sigma: Array, copies: int) -> Estimate:
 
 
 def _attained(worst: blocks.WorstCase, povm: Array, case: Case) -> Iterator[Comparison]:
-    """The witness is in the half-space and gives the value, so the worst case is no higher."""
+    """The hardest state is in the half-space and attains the value that is reported."""
     mean = around(mean_of(worst.witness, case.effect), noise(case.dimension) * case.scale)
     yield at_most("the threshold, and the worst state's mean", around(case.threshold), mean)
     direct = _per_copy(povm, case, worst.witness, worst.copies)
@@ -62,7 +62,7 @@ def block_chain(
     for copies in (1, 2, 4) if case.dimension == 2 else (1, 2):
         envelope = _searched(blocks.block_envelope(*case.problem, copies=copies).value, case)
         relation = equal if copies == 1 else at_most
-        yield relation(f"the link before K^({copies}), and K^({copies})", smaller, envelope)
+        yield relation(f"the term before K^({copies}), and K^({copies})", smaller, envelope)
         smaller = envelope
     yield at_most("the last envelope, and the end of the chain", smaller, ceiling(case))
 
@@ -80,9 +80,9 @@ def orbit_inequality(case: Case, on_orbit: bool = True) -> Iterator[Comparison]:
     if not is_finite(case):
         return
     rng, orbit, result = case.rng(), blocks.orbit(*case.problem), qk.k_inf(*case.problem)
-    k_inf, blur = quantities.from_half_space(result, case), noise(case.dimension)
+    k_inf, tolerance = quantities.from_half_space(result, case), noise(case.dimension)
     means = [mean_of(state, case.effect) for state in orbit.at(rng.normal(size=3))]
-    least = around(min(means), 2 * blur * case.scale)
+    least = around(min(means), 2 * tolerance * case.scale)
     yield at_most("the threshold, and a mean on the orbit", around(case.threshold), least)
     capped = quantities.measured_relative_entropy(case.rho, orbit.witness)
     yield equal("D_M against the orbit's mean, and K_inf", capped, k_inf)
@@ -95,7 +95,7 @@ def orbit_inequality(case: Case, on_orbit: bool = True) -> Iterator[Comparison]:
     }.items():
         rate = _per_copy(povm, case, result.witness, copies)
         if on_orbit:
-            # The chances of rare outcomes are as blurred on the orbit as at its mean.
+            # The chances of rare outcomes are as uncertain on the orbit as at its mean.
             if not rate.upper - rate.lower < _SEARCH_ERROR:
                 continue
             rate = _searched(orbit.average(povm, copies), case)
@@ -103,7 +103,7 @@ def orbit_inequality(case: Case, on_orbit: bool = True) -> Iterator[Comparison]:
 
 
 @claim(
-    statement="On the running instance, a state of the half-space mimics rho exactly in the basis "
+    statement="On the built-in instance, a state of the half-space mimics rho exactly in the basis "
     "tilted by pi/4, so that measurement guarantees nothing.",
     source="arXiv:2609.40339, Section VIII",
     control=Control("So does one in the basis tilted by pi/8.", angle=np.pi / 8),
@@ -119,7 +119,7 @@ def tilted_measurement(case: Case, angle: float = np.pi / 4) -> Iterator[Compari
 
 
 @claim(
-    statement="On the running instance, a two-copy basis beats K_inf on the slice y = 0, yet a "
+    statement="On the built-in instance, a two-copy basis beats K_inf on the slice y = 0, yet a "
     "state off the slice holds it below K_inf.",
     source="arXiv:2609.40339, Section VII",
     control=Control("A state of the slice holds it below K_inf.", stay_on_slice=True),

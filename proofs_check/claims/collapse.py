@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 import quantumkinf as qk
 from proofs_check import quantities
-from proofs_check.cases import RUNNING, Case, mean_of
-from proofs_check.claims.divergences import CLEARLY
+from proofs_check.cases import BUILT_IN_CASE, Case, mean_of
+from proofs_check.claims.divergences import CLEAR_COMMUTATOR
 from proofs_check.definition import Control, claim
 from proofs_check.ensembles import hermitian
 from proofs_check.estimates import Comparison, Estimate, at_most, below, equal, is_true
 from proofs_check.quantities import is_finite, noise
 from proofs_check.strategies import instances
-from proofs_check.witnesses import Witness, analytic_witness, dephased_witness, rivals
+from proofs_check.witnesses import Witness, analytic_witness, dephased_witness, other_states
 from quantumkinf.base.linear_algebra import from_spectrum
 
 _THEOREM = "arXiv:2609.40339, Theorem 1"
@@ -34,8 +34,8 @@ def spectral_collapse(case: Case, witness: Witness = analytic_witness) -> Iterat
     k_inf = quantities.k_inf(case)
     attained = quantities.measured_relative_entropy(case.rho, witness(case))
     yield equal("D_M against the witness, and K_inf", attained, k_inf)
-    for rival in rivals(case):
-        elsewhere = quantities.measured_relative_entropy(case.rho, rival)
+    for other in other_states(case):
+        elsewhere = quantities.measured_relative_entropy(case.rho, other)
         yield at_most("K_inf, and D_M against another state", k_inf, elsewhere)
 
 
@@ -59,9 +59,9 @@ def collapse_by_search(
     yield is_true("verify_collapse says that the collapse holds", search.holds)
 
 
-def _bernoulli_divergence(mean: float, other: float, blur: float) -> Estimate:
+def _bernoulli_divergence(mean: float, other: float, tolerance: float) -> Estimate:
     laws = np.array([[mean, 1 - mean], [other, 1 - other]]).clip(0)
-    return quantities.law_divergence(laws[0], laws[1], blur)
+    return quantities.law_divergence(laws[0], laws[1], tolerance)
 
 
 @claim(
@@ -93,8 +93,8 @@ def projector_case(
     control=Control("K_inf = D_inf for every arm.", coherence_counts=False),
     # In the second, the closest state's eigenbasis is unbiased to that of F.
     examples=[
-        RUNNING,
-        replace(RUNNING, effect=np.array([[0.5, -0.3], [-0.3, -0.5]]), threshold=0.0),
+        BUILT_IN_CASE,
+        replace(BUILT_IN_CASE, effect=np.array([[0.5, -0.3], [-0.3, -0.5]]), threshold=0.0),
     ],
     strategy=instances(),
     draws=300,
@@ -105,5 +105,8 @@ def two_floors(case: Case, coherence_counts: bool = True) -> Iterator[Comparison
     # Reweighting the dephased ρ gives a state of the half-space at K_inf plus the coherence.
     lost = quantities.coherence(case.rho, case.effect).times(coherence_counts)
     yield at_most("D_inf, and K_inf plus the coherence", memory, single_copy + lost)
-    if case.is_interior(CLEARLY) and quantities.commutator_size(case.rho, case.effect) > CLEARLY:
+    if (
+        case.is_interior(CLEAR_COMMUTATOR)
+        and quantities.commutator_size(case.rho, case.effect) > CLEAR_COMMUTATOR
+    ):
         yield below("K_inf and D_inf, for an arm that does not commute", single_copy, memory)

@@ -113,12 +113,12 @@ def index_inverts_k_inf(
     counts, radius = np.array(setting[0]), setting[1]
     values, pulls = np.linspace(0, 1, len(counts)), counts.sum()
     index = spectral.kl_ucb_index(counts, values, radius)
-    blur = noise(len(counts))
-    if index > 1 - 2 * blur:
+    tolerance = noise(len(counts))
+    if index > 1 - 2 * tolerance:
         return
     law = counts / pulls
     if mean_only:
         law, values = np.array([1 - law @ values, law @ values]), np.array([0.0, 1.0])
     k_inf = qk.k_inf(np.diag(law), np.diag(values), index).value
-    error = blur * (LOG_RANGE + 2 / (1 - index))
+    error = tolerance * (LOG_RANGE + 2 / (1 - index))
     yield equal("K_inf at the index, and g/n", around(k_inf, error), around(radius / pulls))

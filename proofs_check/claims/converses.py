@@ -7,21 +7,22 @@ from hypothesis import strategies as st
 
 import quantumkinf as qk
 from proofs_check import quantities, transcripts
-from proofs_check.cases import RUNNING, Case
+from proofs_check.cases import BUILT_IN_CASE, Case
 from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, Estimate, at_most, equal
 from proofs_check.quantities import is_finite, noise
 from proofs_check.strategies import instances
-from proofs_check.transcripts import Dials, Family, Round, Transcripts, enumerate_transcripts
+from proofs_check.transcripts import Family, Parameters, Round, Transcripts, enumerate_transcripts
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.blocks.tensor_powers import tensor_power
 
 _SMALL_INSTANCES = instances(st.integers(2, 3))
+#: The number of transcripts grows as a power of the dimension.
 _MAX_DIMENSION = 8
 
 
-class _Duel:
-    """ρ against an alternative, with the case's other arm beside them."""
+class _HypothesisTest:
+    """Telling ρ from an alternative in a few pulls, with the case's σ as a second arm."""
 
     def __init__(self, case: Case, alternative: Array) -> None:
         self.case, self.alternative, self.rng = case, alternative, case.rng()
@@ -33,18 +34,20 @@ class _Duel:
     def rate(self, policy: list[Round]) -> Estimate:
         """The transcripts' divergence over E[N]."""
         (law,), (other,), (pulls,) = self.play(policy)
-        blur = self.pulls * noise(self.case.dimension)
-        return quantities.law_divergence(law, other, blur).times(1 / pulls)
+        tolerance = self.pulls * noise(self.case.dimension)
+        return quantities.law_divergence(law, other, tolerance).times(1 / pulls)
 
     def members(self, family: Family) -> Iterator[tuple[str, list[Round]]]:
-        """A random policy, which gets nowhere near any bound, and for qubits an optimised one."""
-        yield "a random policy", family(Dials(self.rng), self.case.dimension, self.pulls)
+        """A random policy, which is far below every bound, and for qubits an optimised one."""
+        yield "a random policy", family(Parameters(self.rng), self.case.dimension, self.pulls)
         if self.case.dimension == 2:
-            best = transcripts.optimised(lambda dials: family(dials, 2, 2), self.play, self.rng)
+            best = transcripts.optimised(
+                lambda parameters: family(parameters, 2, 2), self.play, self.rng
+            )
             yield "an optimised policy", best
 
     def in_basis(self, basis: Array) -> list[Round]:
-        return transcripts.in_one_basis(basis, Dials(self.rng), self.pulls)
+        return transcripts.in_one_basis(basis, Parameters(self.rng), self.pulls)
 
     def best_basis(self, copies: int) -> Array:
         blocks = (tensor_power(state, copies) for state in (self.case.rho, self.alternative))
@@ -69,14 +72,14 @@ def single_copy_converse(case: Case, copies: int = 1) -> Iterator[Comparison]:
     if not is_finite(case):
         return
     result = qk.k_inf(*case.problem)
-    duel, k_inf = _Duel(case, result.witness), quantities.from_half_space(result, case)
-    yield equal("measuring F, per pull, and K_inf", duel.rate(duel.in_basis(result.basis)), k_inf)
+    test, k_inf = _HypothesisTest(case, result.witness), quantities.from_half_space(result, case)
+    yield equal("measuring F, per pull, and K_inf", test.rate(test.in_basis(result.basis)), k_inf)
     for name, policy in [
-        duel.best_block(copies),
-        ("adaptive pulls in the solver's best basis", duel.in_basis(duel.best_basis(1))),
-        *duel.members(transcripts.measuring_at_once),
+        test.best_block(copies),
+        ("adaptive pulls in the solver's best basis", test.in_basis(test.best_basis(1))),
+        *test.members(transcripts.measuring_at_once),
     ]:
-        yield at_most(f"{name}, per pull, and K_inf", duel.rate(policy), k_inf)
+        yield at_most(f"{name}, per pull, and K_inf", test.rate(policy), k_inf)
 
 
 @claim(
@@ -84,8 +87,8 @@ def single_copy_converse(case: Case, copies: int = 1) -> Iterator[Comparison]:
     source="arXiv:2609.40339, Remark 3",
     evidence=Evidence.ENUMERATION,
     control=Control("It holds if stored copies interact.", family=transcripts.keeping_a_memory),
-    # One climb in four stalls at K_inf, so the control gets several.
-    examples=[replace(RUNNING, seed=seed) for seed in range(3)],
+    # One optimisation in four ends at K_inf, so the control gets several.
+    examples=[replace(BUILT_IN_CASE, seed=seed) for seed in range(3)],
     strategy=_SMALL_INSTANCES,
     draws=20,
     max_dimension=_MAX_DIMENSION,
@@ -96,9 +99,9 @@ def stored_copies_converse(
     if not is_finite(case):
         return
     result = qk.k_inf(*case.problem)
-    duel, k_inf = _Duel(case, result.witness), quantities.from_half_space(result, case)
-    for name, policy in duel.members(family):
-        yield at_most(f"{name}, per pull, and K_inf", duel.rate(policy), k_inf)
+    test, k_inf = _HypothesisTest(case, result.witness), quantities.from_half_space(result, case)
+    for name, policy in test.members(family):
+        yield at_most(f"{name}, per pull, and K_inf", test.rate(policy), k_inf)
 
 
 @claim(
@@ -118,7 +121,7 @@ def memory_converse(
 ) -> Iterator[Comparison]:
     if not is_finite(case):
         return
-    duel = _Duel(case, qk.d_inf(*case.problem).witness)
-    ceiling = divergence(case.rho, duel.alternative)
-    for name, policy in [duel.best_block(duel.pulls), *duel.members(transcripts.keeping_a_memory)]:
-        yield at_most(f"{name}, per pull, and the divergence", duel.rate(policy), ceiling)
+    test = _HypothesisTest(case, qk.d_inf(*case.problem).witness)
+    ceiling = divergence(case.rho, test.alternative)
+    for name, policy in [test.best_block(test.pulls), *test.members(transcripts.keeping_a_memory)]:
+        yield at_most(f"{name}, per pull, and the divergence", test.rate(policy), ceiling)

@@ -17,7 +17,7 @@ from quantumkinf.base.linear_algebra import Array
 
 #: Gaps between divergences are quadratic in the commutator, so from this size on they stand far
 #: above any bracket. Below it, only the bound by the coherence is checked.
-CLEARLY = 0.03
+CLEAR_COMMUTATOR = 0.03
 
 _BETWEEN_STATES = {"D": relative_entropy, "D_M": measured_relative_entropy}
 _FROM_HALF_SPACE = {"K_inf": quantities.k_inf, "D_inf": quantities.d_inf}
@@ -66,7 +66,10 @@ def measured_below_umegaki(case: Case, coherence_counts: bool = True) -> Iterato
     # Measuring σ's eigenspaces loses just the coherence, which is zero if the states commute.
     lost = quantities.coherence(rho, sigma).times(coherence_counts)
     yield at_most("D, and D_M plus the coherence", umegaki, measured + lost)
-    if quantities.commutator_size(rho, sigma) > CLEARLY and umegaki.upper - umegaki.lower < 1e-8:
+    if (
+        quantities.commutator_size(rho, sigma) > CLEAR_COMMUTATOR
+        and umegaki.upper - umegaki.lower < 1e-8
+    ):
         yield below("D_M and D, for states that do not commute", measured, umegaki)
 
 

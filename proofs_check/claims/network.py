@@ -9,13 +9,15 @@ from hypothesis import strategies as st
 
 from bandits import qdn
 from proofs_check.definition import Control, Evidence, claim
-from proofs_check.ensembles import SEEDS
 from proofs_check.estimates import Comparison, around, at_most, bounded_sum, equal, vanishes
 from proofs_check.quantities import noise
+from proofs_check.strategies import SEEDS
 from quantumkinf.base.linear_algebra import Array
 
 _SOURCE = "arXiv:2411.00316, "
+#: The number of sequences to enumerate grows exponentially in the slots.
 _ENUMERATED_SLOTS = 3
+#: The paper's horizon, and one eight times shorter. Runs are few because each takes seconds.
 _HORIZONS = (500, 4000)
 _RUNS = 2
 
@@ -74,12 +76,14 @@ def exploration_floor(
     scores, learning_rate, exploration = np.array(setting[0]), *setting[1:]
     selector = qdn.Exp3(len(scores), 1, learning_rate, exploration)
     selector.scores = scores
-    law, blur = _law(selector), noise(len(scores))
+    law, tolerance = _law(selector), noise(len(scores))
     floor = exploration / (len(scores) if shared else 1)
-    yield equal("the total probability", around(law.sum(), blur), around(1))
-    yield at_most("the floor, and the least probability", around(floor), around(law.min(), blur))
+    yield equal("the total probability", around(law.sum(), tolerance), around(1))
+    yield at_most(
+        "the floor, and the least probability", around(floor), around(law.min(), tolerance)
+    )
     expected = (law.max() - floor) * np.exp(learning_rate * (scores - scores.max()))
-    yield vanishes("the part above the floor, less its formula", law - floor - expected, blur)
+    yield vanishes("the part above the floor, less its formula", law - floor - expected, tolerance)
 
 
 @claim(

@@ -12,12 +12,13 @@ from numpy.random import Generator
 from bandits import qdn
 from bandits.qdn.agents.neural.design import InverseDesign, KernelDesign
 from proofs_check.definition import Control, Evidence, claim
-from proofs_check.ensembles import SEEDS
 from proofs_check.estimates import Comparison, around, at_most, below, bounded_sum, equal
 from proofs_check.quantities import noise
+from proofs_check.strategies import SEEDS
 from quantumkinf.base.linear_algebra import Array
 
 _SOURCE = "arXiv:2411.00316, "
+#: The widths that are compared, and the number of random networks drawn at each.
 _WIDTHS = (32, 512, 8192)
 _NETWORKS = 300
 

@@ -16,6 +16,8 @@ from quantumkinf.base.linear_algebra import Array
 _CONIC_ERROR = 1e-6
 #: The share of white noise that keeps a state's spectrum within reach of the peers.
 _SMOOTHING = 0.05
+#: The least distance of μ from either end of its range, over ‖F‖, which bounds those multipliers.
+_LEAST_ROOM = 0.01
 _REAL_INSTANCES = instances(st.integers(2, 3), real=True, edges=False)
 
 Divergence = Callable[[Array, Array], Estimate]
@@ -62,7 +64,7 @@ def qutip_relative_entropy(
 )
 def cvxpy_k_inf(case: Case, distance: Distance = quantities.k_inf) -> Iterator[Comparison]:
     case = _smoothed(case)
-    if case.is_interior(0.01):
+    if case.is_interior(_LEAST_ROOM):
         values, basis = np.linalg.eigh(case.effect)
         law = quantities.populations(case.rho, basis)
         yield from _against(
@@ -97,6 +99,6 @@ def cvxpy_measured(
 )
 def cvxpy_d_inf(case: Case, distance: Distance = quantities.d_inf) -> Iterator[Comparison]:
     case = _smoothed(case)
-    if _is_real(case.rho, case.effect) and case.is_interior(0.01):
+    if _is_real(case.rho, case.effect) and case.is_interior(_LEAST_ROOM):
         peer = peers.cvxpy_d_inf(case.rho.real, case.effect.real, case.threshold)
         yield from _against(peer, distance(case))

@@ -1,4 +1,4 @@
-"""The witnesses, and the saddle point that one of them forms with the spectral measurement."""
+"""The witness and its saddle point with the spectral measurement, and D_inf's closest state."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,7 +17,7 @@ from proofs_check.witnesses import (
     Witness,
     analytic_witness,
     dephased_witness,
-    rivals,
+    other_states,
     sandwiched_witness,
 )
 from quantumkinf.base.linear_algebra import Array, dagger
@@ -27,11 +27,11 @@ _SADDLE = "arXiv:2609.40339, Corollary 1"
 
 
 def _is_state(state: Array) -> Iterator[Comparison]:
-    blur = noise(len(state))
-    yield vanishes("the skew part", state - dagger(state), blur)
-    yield equal("the trace", around(np.trace(state).real), around(1, blur))
+    tolerance = noise(len(state))
+    yield vanishes("the skew part", state - dagger(state), tolerance)
+    yield equal("the trace", around(np.trace(state).real), around(1, tolerance))
     yield at_most(
-        "0, and the least eigenvalue", around(0), around(np.linalg.eigvalsh(state)[0], blur)
+        "0, and the least eigenvalue", around(0), around(np.linalg.eigvalsh(state)[0], tolerance)
     )
 
 
@@ -56,7 +56,7 @@ def witness_on_boundary(case: Case, witness: Witness = analytic_witness) -> Iter
 
 
 @claim(
-    statement="The witness of D_inf is a state of the half-space, and no other is closer to rho.",
+    statement="The closest state of D_inf is in the half-space, and no other is closer to rho.",
     source="arXiv:2609.40339, Theorem 5",
     control=Control("So is the witness of K_inf.", solver=qk.k_inf),
     strategy=instances(),
@@ -68,9 +68,9 @@ def closest_state(case: Case, solver: Callable[..., Any] = qk.d_inf) -> Iterator
     state, d_inf = solver(*case.problem).witness, quantities.d_inf(case)
     yield from _is_state(state)
     yield at_most("0, and the mean less the threshold", around(0), _excess(state, case))
-    yield equal("D against the witness", quantities.relative_entropy(case.rho, state), d_inf)
-    for rival in rivals(case):
-        elsewhere = quantities.relative_entropy(case.rho, rival)
+    yield equal("D against that state", quantities.relative_entropy(case.rho, state), d_inf)
+    for other in other_states(case):
+        elsewhere = quantities.relative_entropy(case.rho, other)
         yield at_most("D_inf, and D against another state", d_inf, elsewhere)
 
 
@@ -110,9 +110,9 @@ def saddle_states(case: Case, tilt: float = 0.0) -> Iterator[Comparison]:
     result = qk.k_inf(*case.problem)
     povm = basis_effects(result.basis @ small_rotation(case.rng(), case.dimension, tilt))
     k_inf = quantities.from_half_space(result, case)
-    for rival in rivals(case):
+    for other in other_states(case):
         yield at_most(
-            "K_inf, and F against a state", k_inf, outcome_divergence(povm, case.rho, rival)
+            "K_inf, and F against a state", k_inf, outcome_divergence(povm, case.rho, other)
         )
     attained = outcome_divergence(povm, case.rho, result.witness)
     yield equal("K_inf, and F against the witness", k_inf, attained)

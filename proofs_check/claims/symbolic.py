@@ -1,4 +1,9 @@
-"""Identities that SymPy proves for every qubit. The library must then agree with the formulas."""
+"""Identities that SymPy proves for every qubit. The library must then agree with the formulas.
+
+The qubit is written in the eigenbasis of F. Positive symbols cover every instance with
+mean < threshold < top eigenvalue, so an expression that simplifies to zero vanishes for all of
+them.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -12,12 +17,6 @@ from proofs_check.definition import Control, Evidence, claim
 from proofs_check.estimates import Comparison, is_true, vanishes
 from proofs_check.quantities import LOG_RANGE, noise
 
-# The general qubit in SymPy, in the eigenbasis of F.
-#
-# Positive symbols cover every instance with mean < threshold < top eigenvalue, so an expression
-# that simplifies to zero is an identity for all of them.
-
-
 #: ρ = [[p, x − iy], [x + iy, 1 − p]] and F = diag(bottom + width, bottom). The threshold is a
 #: share m of the way up the spectrum. Here 0 < p < m < 1.
 p, m, width = sp.symbols("p m width", positive=True)
@@ -26,6 +25,14 @@ x, y, bottom = sp.symbols("x y bottom", real=True)
 RHO = sp.Matrix([[p, x - sp.I * y], [x + sp.I * y, 1 - p]])
 EFFECT = sp.diag(bottom + width, bottom)
 THRESHOLD = bottom + m * width
+
+
+_SOURCE = "arXiv:2609.40339, Theorem 1"
+_SYMBOLS = p, x, y, m, bottom, width
+#: Values of the symbols at which the library is compared.
+Point = tuple[str, ...]
+_BUILT_IN: Point = "1/2", "9/20", "0", "19/20", "0", "1"
+_COMPLEX: Point = "1/5", "1/10", "-3/10", "2/3", "-1", "3"
 
 
 class Solution(NamedTuple):
@@ -90,14 +97,6 @@ def _resolvent_integrals(repeated: bool) -> tuple[sp.Symbol, sp.Symbol, sp.Expr]
     return a, b, sp.integrate(sp.apart(integrand, s), (s, 0, sp.oo))
 
 
-_SOURCE = "arXiv:2609.40339, Theorem 1"
-_SYMBOLS = p, x, y, m, bottom, width
-#: Values of the symbols at which the library is compared.
-Point = tuple[str, ...]
-_RUNNING: Point = "1/2", "9/20", "0", "19/20", "0", "1"
-_COMPLEX: Point = "1/5", "1/10", "-3/10", "2/3", "-1", "3"
-
-
 def _at(point: Point, expression: sp.Basic) -> sp.Basic:
     return expression.subs(dict(zip(_SYMBOLS, map(sp.Rational, point), strict=True)))
 
@@ -147,12 +146,12 @@ def qubit_stationarity(point: Point, dephased: bool = False) -> Iterator[Compari
 
 
 @claim(
-    statement="For every qubit, K_inf is kl(p, m), the Bernoulli divergence. On the running "
+    statement="For every qubit, K_inf is kl(p, m), the Bernoulli divergence. On the built-in "
     "instance it is ln(100/19)/2, and the witness's coherence is 19 ln(19)/400.",
     source=_SOURCE,
     evidence=Evidence.SYMBOLIC,
     control=Control("K_inf is kl(m, p).", shares=(m, p)),
-    examples=[_RUNNING],
+    examples=[_BUILT_IN],
 )
 def qubit_projector(
     point: Point, shares: tuple[sp.Symbol, sp.Symbol] = (p, m)

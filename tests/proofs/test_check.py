@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from proofs_check import CLAIMS, TOPICS, Claim, Control, check, strategies
-from proofs_check.cases import RUNNING, cases_of
+from proofs_check.cases import BUILT_IN_CASE, cases_of
 from proofs_check.estimates import around, at_most
 from quantumkinf.base.errors import InputError, LimitError
 from quantumkinf.files import load_instance
 
-OWN = {"arms": RUNNING.arms, "effect": RUNNING.effect}
+OWN = {"arms": BUILT_IN_CASE.arms, "effect": BUILT_IN_CASE.effect}
 
 
 def _small(case, most=2):
@@ -101,11 +101,11 @@ def test_every_case_of_a_large_instance_is_small_and_has_the_best_arm():
 @pytest.mark.parametrize(
     ("arms", "effect", "threshold"),
     [
-        (RUNNING.arms.astype(np.float32), RUNNING.effect, None),
-        (RUNNING.arms[:1], 1e6 * RUNNING.effect - 3e5 * np.eye(2), 5e5),
+        (BUILT_IN_CASE.arms.astype(np.float32), BUILT_IN_CASE.effect, None),
+        (BUILT_IN_CASE.arms[:1], 1e6 * BUILT_IN_CASE.effect - 3e5 * np.eye(2), 5e5),
         ([np.diag([1.0, 0]), np.diag([0, 1.0])], np.diag([1, -1]), None),
-        (RUNNING.arms, np.eye(2), None),
-        (RUNNING.arms, np.zeros((2, 2)), None),
+        (BUILT_IN_CASE.arms, np.eye(2), None),
+        (BUILT_IN_CASE.arms, np.zeros((2, 2)), None),
     ],
     ids=["float32", "one arm in large units", "best arm at the top", "constant", "zero"],
 )
@@ -125,7 +125,7 @@ def test_awkward_instances_raise_no_false_alarm(arms, effect, threshold):
         ({"budget": float("nan")}, InputError, "budget"),
         ({"budget": 1e9}, LimitError, "10,000"),
         ({"seed": -1}, InputError, "seed"),
-        ({"arms": RUNNING.arms}, InputError, "both arms and effect"),
+        ({"arms": BUILT_IN_CASE.arms}, InputError, "both arms and effect"),
         ({"threshold": 0.5}, InputError, "both arms and effect"),
         (OWN | {"threshold": [0.5, 0.6]}, InputError, "one number"),
         ({"arms": [np.eye(65) / 65], "effect": np.eye(65)}, LimitError, "limit is 64"),

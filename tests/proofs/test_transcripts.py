@@ -7,9 +7,9 @@ import pytest
 from scipy.special import rel_entr
 
 import quantumkinf as qk
-from proofs_check import CLAIMS, check, transcripts
-from proofs_check.cases import RUNNING
-from proofs_check.transcripts import Dials, Round, enumerate_transcripts
+from proofs_check import CLAIMS, check, peers, transcripts
+from proofs_check.cases import BUILT_IN_CASE
+from proofs_check.transcripts import Parameters, Round, enumerate_transcripts
 
 K_INF = log(100 / 19) / 2
 FAMILIES = [
@@ -20,7 +20,7 @@ FAMILIES = [
 
 
 def rates(name, **variant):
-    comparisons = CLAIMS[name].check(RUNNING, **variant)
+    comparisons = CLAIMS[name].check(BUILT_IN_CASE, **variant)
     return {comparison.about.partition(",")[0]: comparison.left for comparison in comparisons}
 
 
@@ -39,7 +39,7 @@ def test_a_run_that_can_be_worked_by_hand():
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_transcripts_form_laws_that_differ_only_through_the_first_arm(family, dimension):
     rho, sigma = np.eye(dimension) / dimension, np.diag(np.eye(dimension)[0])
-    policy = family(Dials(np.random.default_rng(0)), dimension, 3)
+    policy = family(Parameters(np.random.default_rng(0)), dimension, 3)
     (law,), (other,), (pulls,) = enumerate_transcripts(policy, sigma, rho, rho)
     assert (law.sum(), other.sum()) == pytest.approx((1, 1), abs=1e-13)
     assert 0 < rel_entr(law, other).sum() < pulls * qk.relative_entropy(sigma, rho)
@@ -48,7 +48,7 @@ def test_transcripts_form_laws_that_differ_only_through_the_first_arm(family, di
 
 
 @pytest.mark.parametrize("name", ["single-copy-converse", "stored-copies-converse"])
-def test_optimised_policies_press_on_the_bound_and_random_ones_do_not(name):
+def test_optimised_policies_come_close_to_the_bound_and_random_ones_do_not(name):
     found = rates(name)
     assert found["a random policy"] < 0.6 * K_INF
     assert 0.999 * K_INF < found["an optimised policy"] <= K_INF + 1e-12
@@ -56,5 +56,9 @@ def test_optimised_policies_press_on_the_bound_and_random_ones_do_not(name):
 
 def test_the_best_two_copy_measurement_beats_the_single_copy_bound():
     refutation = check("single-copy-converse", budget=0).outcomes["single-copy-converse"]
-    assert refutation.control_refutation.left == pytest.approx(0.871876, abs=5e-7)
+    # The witness in closed form, and D_M of two copies by cvxpy.
+    coherence = 19 * np.log(19) / 400
+    rho, witness = BUILT_IN_CASE.rho.real, np.array([[0.95, coherence], [coherence, 0.05]])
+    peer = peers.cvxpy_measured_relative_entropy(np.kron(rho, rho), np.kron(witness, witness))
+    assert refutation.control_refutation.left == pytest.approx(peer / 2, abs=5e-7)
     assert refutation.control_refutation.right == pytest.approx(K_INF, abs=1e-14)
