@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 
 from bandits.experiments.workers import Batch, Outcome, Outcomes, Plan, run_batch
 from quantumkinf.base.errors import InputError, require_extra
-from quantumkinf.version import __version__
+from quantumkinf.base.jit import source_hash
 
 if TYPE_CHECKING:
     from distributed import Client, Future
 
 #: How long to wait for the scheduler to answer.
 CONNECT_SECONDS = 10
+#: Runs are stored under the client's sources, so every worker must have the same ones.
+_SIMULATORS = ("quantumkinf", "bandits.spectral", "bandits.qdn")
 
 
 def on_cluster(plan: Plan, scheduler: str) -> Outcomes:
@@ -48,18 +50,22 @@ def _completed(client: "Client", plan: Plan) -> Iterator["Future"]:
     """Keeps two batches under way for each thread of the cluster."""
     from distributed import as_completed
 
+    sources = source_hash(_SIMULATORS)
     running = as_completed(loop=client.loop)
     batches = plan.batches(workers=max(2, sum(client.nthreads().values())))
     while True:
         room = 2 * max(1, sum(client.nthreads().values())) - running.count()
         for batch in islice(batches, max(0, room)):
-            running.add(client.submit(_run_remotely, batch, __version__, pure=False))
+            running.add(client.submit(_run_remotely, batch, sources, pure=False))
         if running.is_empty():
             return
         yield from running.next_batch()
 
 
-def _run_remotely(batch: Batch, version: str) -> Outcome:
-    if version != __version__:
-        raise InputError(f"scheduler: a worker has quantumkinf {__version__}, and not {version}")
+def _run_remotely(batch: Batch, sources: str | None) -> Outcome:
+    if sources != source_hash(_SIMULATORS):
+        raise InputError(
+            "scheduler: a worker runs other code than this process: install the same quantumkinf "
+            "on every machine, and start the workers again"
+        )
     return run_batch(batch)

@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 from bandits.experiments import Task, cluster, run_experiment
+from bandits.experiments.cluster import _run_remotely
 from quantumkinf.base.errors import InputError
 from tests.experiments.toy import (
     LAYOUT,
@@ -80,3 +81,8 @@ def test_an_absent_scheduler_is_named(monkeypatch):
         reserved.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="no Dask scheduler at"):
             experiment(scheduler=f"127.0.0.1:{reserved.getsockname()[1]}")
+
+
+def test_a_worker_with_other_sources_is_refused():
+    with pytest.raises(InputError, match="a worker runs other code"):
+        _run_remotely(None, "the hash of another commit")

@@ -52,7 +52,7 @@ def test_the_command_stops_cleanly_and_resumes(tmp_path, stop):
     with python(*command, "--policy=imed,thompson", "--out=.", **options) as process:
         wait_until(lambda: any(tmp_path.rglob("*.npz")) or process.poll() is not None)
         process.send_signal(stop)
-        errors = process.communicate()[1]
+        errors = process.communicate(timeout=120)[1]
     if stop == signal.SIGINT:
         assert (process.returncode, errors.splitlines()[-1]) == (130, "interrupted")
         assert "Traceback" not in errors
@@ -78,7 +78,7 @@ except ChildProcessError as error:
     with python("-c", script, cwd=tmp_path, stderr=subprocess.PIPE) as process:
         wait_until(lambda: waiting(gate))
         os.kill(waiting(gate)[0], signal.SIGKILL)
-        (line,) = process.communicate()[1].splitlines()
+        (line,) = process.communicate(timeout=120)[1].splitlines()
     assert "repeat the call or command to resume" in line
     (gate / "closed").unlink()
     xr.testing.assert_identical(experiment(store=tmp_path), expected)

@@ -1,6 +1,7 @@
 """A small experiment whose runs can be counted and held up, in any process."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -67,6 +68,8 @@ def python(*arguments, **options):
     """A Python process that can import the tests, and does not outlive the block."""
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     command = [sys.executable, *map(str, arguments)]
+    if os.name == "posix":  # A test run that was started in the background ignores SIGINT.
+        options["preexec_fn"] = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, env=environment, text=True, **options) as process:
         try:
             yield process
