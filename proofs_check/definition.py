@@ -121,8 +121,9 @@ def claim(**fields: Any) -> Callable[[Check], Claim]:
     >>> from proofs_check.estimates import around, at_most
     >>> @claim(statement="K_inf >= 2 gap^2", source="Pinsker", control=Control("5 gap^2", factor=5))
     ... def pinsker(case, factor=2):
-    ...     yield at_most("the bound, and K_inf", around(factor * case.gap**2),
-    quantities.k_inf(case)) >>> check(pinsker).passed
+    ...     bound = around(factor * case.gap**2)
+    ...     yield at_most("the bound, and K_inf", bound, quantities.k_inf(case))
+    >>> check(pinsker).passed
     True
     """
     return lambda check: Claim(name=check.__name__.replace("_", "-"), check=check, **fields)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -81,7 +81,9 @@ def check(
         if sys.stderr.isatty() or outcome.failure:
             print_status(f"{outcome.claim.name}: {outcome.verdict}")
 
-    given = {"arms": own.arms, "effect": own.effect, "threshold": own.threshold} if own else {}
+    given: dict[str, Any] = {}
+    if own:
+        given = {"arms": own.arms, "effect": own.effect, "threshold": own.threshold}
     with compiling_notice():
         report = proofs_check.check(names, **given, seed=seed, budget=budget, on_outcome=note)
     if json:

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import rel_entr
 
 import quantumkinf as qk
-from proofs_check import CLAIMS, check, peers, transcripts
+from proofs_check import CLAIMS, check, transcripts
 from proofs_check.cases import BUILT_IN_CASE
 from proofs_check.transcripts import Parameters, Round, enumerate_transcripts
 
@@ -56,9 +56,9 @@ def test_optimised_policies_come_close_to_the_bound_and_random_ones_do_not(name)
 
 def test_the_best_two_copy_measurement_beats_the_single_copy_bound():
     refutation = check("single-copy-converse", budget=0).outcomes["single-copy-converse"]
-    # The witness in closed form, and D_M of two copies by cvxpy.
+    # The witness in closed form, and D_M of two copies in ball arithmetic.
     coherence = 19 * np.log(19) / 400
     rho, witness = BUILT_IN_CASE.rho.real, np.array([[0.95, coherence], [coherence, 0.05]])
-    peer = peers.cvxpy_measured_relative_entropy(np.kron(rho, rho), np.kron(witness, witness))
-    assert refutation.control_refutation.left == pytest.approx(peer / 2, abs=5e-7)
+    proved = qk.certify.measured_relative_entropy(np.kron(rho, rho), np.kron(witness, witness))
+    assert refutation.control_refutation.left == pytest.approx(proved.lower / 2, abs=1e-9)
     assert refutation.control_refutation.right == pytest.approx(K_INF, abs=1e-14)
