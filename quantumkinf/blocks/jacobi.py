@@ -5,12 +5,9 @@ error times the largest weight exceeds the smallest. A plane rotation mixes only
 so it makes no such error.
 """
 
-from contextlib import suppress
-
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
+from quantumkinf.base.jit import compiled, jitable
 from quantumkinf.base.linear_algebra import Array
 
 #: Convergence is quadratic, so that a dozen suffice.
@@ -29,7 +26,7 @@ def graded_eigh(matrices: Array) -> tuple[Array, Array]:
     return eigenvalues[order], rows[order].conj().swapaxes(1, 2)
 
 
-@njit
+@compiled
 def _diagonalise(matrices: Array, rows: Array) -> None:
     for index in range(len(matrices)):
         matrix = matrices[index]
@@ -44,11 +41,7 @@ def _diagonalise(matrices: Array, rows: Array) -> None:
                 break
 
 
-with suppress(RuntimeError):  # no folder for the cache can be written
-    _diagonalise.enable_caching()
-
-
-@register_jitable
+@jitable
 def _rotate(matrix: Array, rows: Array, p: int, q: int) -> None:
     """Clear the entry (p, q) by the smaller of the two rotations that do so."""
     entry, first, second = matrix[p, q], matrix[p, p].real, matrix[q, q].real
