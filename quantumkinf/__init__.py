@@ -6,15 +6,18 @@ Values are in nats. States are arrays, kets, QuTiP or Qiskit objects; a stack is
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from quantumkinf.base.errors import ConvergenceError, InputError, LimitError
+from quantumkinf.base.brackets import Bracket, Certificate
+from quantumkinf.base.errors import ConvergenceError, InputError, LimitError, UndeterminedWarning
 from quantumkinf.base.observables import outcome_law
 from quantumkinf.base.repair import nearest_state
-from quantumkinf.collapse import verify_collapse
-from quantumkinf.confusing_sets.d_inf import d_inf
-from quantumkinf.confusing_sets.k_inf import classical_k_inf, k_inf
-from quantumkinf.divergences.measured import measured_relative_entropy
+from quantumkinf.base.states import Spectrum
+from quantumkinf.base.types import ArmsLike, EffectLike, MeasurementLike, StateLike
+from quantumkinf.collapse import CollapseReport, verify_collapse
+from quantumkinf.confusing_sets.d_inf import DInf, d_inf
+from quantumkinf.confusing_sets.k_inf import ClassicalKInf, KInf, classical_k_inf, k_inf
+from quantumkinf.divergences.measured import MeasuredRelativeEntropy, measured_relative_entropy
 from quantumkinf.divergences.umegaki import relative_entropy
-from quantumkinf.regret.constants import regret_constants
+from quantumkinf.regret.constants import ArmConstants, Bounds, RegretConstants, regret_constants
 from quantumkinf.version import __version__
 
 if TYPE_CHECKING:
@@ -24,10 +27,26 @@ if TYPE_CHECKING:
     from quantumkinf.counts import Counts, fit_state
 
 __all__ = [
+    "ArmConstants",
+    "ArmsLike",
+    "Bounds",
+    "Bracket",
+    "Certificate",
+    "ClassicalKInf",
+    "CollapseReport",
     "ConvergenceError",
     "Counts",
+    "DInf",
+    "EffectLike",
     "InputError",
+    "KInf",
     "LimitError",
+    "MeasuredRelativeEntropy",
+    "MeasurementLike",
+    "RegretConstants",
+    "Spectrum",
+    "StateLike",
+    "UndeterminedWarning",
     "__version__",
     "block_envelope",
     "certify",

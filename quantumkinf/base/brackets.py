@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from quantumkinf.base.errors import ConvergenceError
 from quantumkinf.base.linear_algebra import Array, Number
 from quantumkinf.base.observables import basis_effects
-from quantumkinf.base.results import Result
+from quantumkinf.base.results import Result, supported_digits
 from quantumkinf.base.rounding import DOUBLE
 
-#: No wider bracket is returned, but for what the condition number of the input explains.
+#: A solver's bracket may be this wide, plus what the condition number of the input explains.
 MAX_WIDTH = 1e-9
+#: However ill-conditioned the input, a wider bracket than this counts as a failure.
 _MOST_EXPLAINED = 1e-6
 
 
@@ -21,6 +22,15 @@ class Certificate(NamedTuple):
     """The matrix (ω or σ) from which both bounds can be recomputed; see docs/mathematics.md.
 
     It is kept as a spectrum because its eigenvalues may span more digits than its entries could.
+    Where it is a state, as for `d_inf`, every function takes it as one.
+
+    Attributes
+    ----------
+    eigenvalues : ndarray, shape (..., d)
+    eigenvectors : ndarray, shape (..., d, d)
+        As columns.
+    multiplier : float, ndarray or None
+        The Lagrange multiplier λ of the constraint Tr σF ≥ μ, where there is one.
     """
 
     eigenvalues: Array
@@ -30,7 +40,16 @@ class Certificate(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bracket(Result):
-    """A value in nats, between bounds that were evaluated at feasible points."""
+    """A value in nats, between bounds that were evaluated at feasible points.
+
+    It prints with the digits that the bounds support.
+
+    Attributes
+    ----------
+    value, lower, upper : float, or ndarray for a stack
+    certificate : Certificate
+        The matrix from which both bounds can be recomputed.
+    """
 
     value: Number
     lower: Number
@@ -38,6 +57,10 @@ class Bracket(Result):
     certificate: Certificate
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper")
+
+    def printed_columns(self) -> dict[str, Any]:
+        brackets = (np.ravel(part).tolist() for part in (self.value, self.lower, self.upper))
+        return self.table_columns() | {"value": list(map(supported_digits, *brackets))}
 
     def __float__(self) -> float:
         return float(self.value)

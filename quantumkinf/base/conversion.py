@@ -1,17 +1,30 @@
 """From what users hold (arrays, lists, QuTiP and Qiskit objects) to finite float64 arrays."""
 
+from collections.abc import Mapping
+from itertools import accumulate
+from math import inf, isfinite, prod
 from numbers import Integral
+from operator import mul
 from typing import Any
 
 import numpy as np
 
 from quantumkinf.base.errors import InputError, LimitError
-from quantumkinf.base.limits import MAX_DIMENSION, check_dimension, check_entries
+from quantumkinf.base.limits import (
+    MAX_DIMENSION,
+    MAX_SOLVER_DIMENSION,
+    check_dimension,
+    check_entries,
+)
 from quantumkinf.base.linear_algebra import Array, dagger
-from quantumkinf.base.rounding import DOUBLE, DRIFT, SINGLE, round_off
+from quantumkinf.base.numbers import parse_number
+from quantumkinf.base.rounding import DOUBLE, SINGLE, allowed_defect
 
 _NUMPY_TYPES = np.ndarray | np.generic
 _SINGLE_TYPES = "fF"
+
+#: The dimensions of the tensor factors, where a QuTiP or Qiskit object states them.
+Subsystems = tuple[int, ...] | None
 
 
 def as_numbers(given: Any, name: str) -> tuple[Array, float]:
@@ -34,8 +47,8 @@ def as_numbers(given: Any, name: str) -> tuple[Array, float]:
     return array, max(precisions)
 
 
-def as_matrices(given: Any, name: str, limit: int = MAX_DIMENSION) -> tuple[Array, float]:
-    """Like `as_numbers`, for square matrices `(..., d, d)`. A ket becomes its projector."""
+def as_matrices_or_kets(given: Any, name: str, limit: int = MAX_DIMENSION) -> tuple[Array, float]:
+    """Like `as_numbers`, for square matrices `(..., d, d)` or kets, which become `(..., d, 1)`."""
     array, precision = as_numbers(given, name)
     if array.ndim == 1:
         array = array[:, None]
@@ -48,27 +61,62 @@ def as_matrices(given: Any, name: str, limit: int = MAX_DIMENSION) -> tuple[Arra
     check_dimension(dimension, name, limit)
     if array.shape[-1] != dimension:
         check_entries((*array.shape[:-1], dimension), name)
-        array = array * array.conj().swapaxes(-1, -2)
     return array, precision
+
+
+def as_matrices(given: Any, name: str, limit: int = MAX_DIMENSION) -> tuple[Array, float]:
+    """Like `as_numbers`, for square matrices `(..., d, d)`. A ket becomes its projector."""
+    array, precision = as_matrices_or_kets(given, name, limit)
+    return array * dagger(array) if is_kets(array) else array, precision
+
+
+def is_kets(array: Array) -> bool:
+    """Whether what `as_matrices_or_kets` gave holds kets."""
+    return array.shape[-1] != array.shape[-2]
 
 
 def as_reals(given: Any, name: str) -> tuple[Array, float]:
     """Check real numbers; also returns the precision that they came in."""
+    if isinstance(given, float) and isfinite(given):
+        return np.array(given), DOUBLE
     numbers, precision = as_numbers(given, name)
     if numbers.dtype.kind == "c":
         imaginary = abs(numbers.imag).max()
         # np.trace(rho @ effect) is real only up to round-off.
-        if imaginary > max(round_off(1, precision), DRIFT) * max(1.0, abs(numbers).max()):
+        if imaginary > allowed_defect(1, precision) * max(1.0, abs(numbers).max()):
             raise InputError(f"{name} must be real; it has the imaginary part {imaginary:.6g}")
     return numbers.real, precision
 
 
-def as_real(given: Any, name: str) -> float:
-    """Check exactly one real number."""
-    number = as_reals(given, name)[0]
-    if number.ndim:
-        raise InputError(f"{name} must be one number, not an array of shape {number.shape}")
-    return float(number)
+def as_real(given: Any, name: str, least: float = -inf, most: float = inf) -> float:
+    """Check exactly one finite real number, from `least` to `most`."""
+    if isinstance(given, bool | str) or given is None:
+        raise InputError(f"{name} must be a number, not {given!r:.60}")
+    numbers = as_reals(given, name)[0]
+    if numbers.ndim:
+        raise InputError(f"{name} must be one number, not an array of shape {numbers.shape}")
+    number = float(numbers)
+    if not least <= number <= most:
+        span = f"from {least:g} to {most:g}" if most < inf else f"of at least {least:g}"
+        raise InputError(f"{name} must be a number {span}, found {given!r:.60}")
+    return number
+
+
+def as_pauli_terms(given: Mapping[Any, Any], name: str) -> dict[str, float]:
+    """Check a mapping from Pauli words of one length to real numbers."""
+    if not given:
+        raise InputError(f"{name} is empty")
+    first = next(iter(given))
+    for word in given:
+        if not (isinstance(word, str) and set() < set(word) <= set("IXYZ")) or len(word) != len(
+            first
+        ):
+            raise InputError(
+                f"{name} is a mapping, so its keys must be Pauli words of one length, such as "
+                f"'XX' and 'ZI'; found {word!r:.60}"
+            )
+    check_dimension(2 ** len(first), name, MAX_SOLVER_DIMENSION)
+    return {word: as_real(value, f"{name}[{word!r}]") for word, value in given.items()}
 
 
 def as_count(given: Any, name: str, least: int = 1, most: int | None = None) -> int:
@@ -107,6 +155,9 @@ def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
         return _unwrap(
             dense.conj().T if getattr(given, "isbra", False) else dense, name, precisions
         )
+    if hasattr(given, "to_operator") and np.ndim(getattr(given, "data", 0)) == 1:
+        # Qiskit's Statevector becomes a column, so that a list of them is a stack of kets.
+        return _unwrap(given.data[:, None], name, precisions)
     if hasattr(given, "__array__") and not isinstance(given, np.ndarray):
         return _unwrap(np.asarray(given), name, precisions)
     if hasattr(given, "rows") and hasattr(given, "tolist"):  # mpmath, which NumPy would flatten
@@ -133,6 +184,13 @@ def _leading_shape(nested: Any) -> tuple[int, ...]:
 def _widen(array: Array, name: str) -> Array:
     found = repr(array.flat[0].item() if array.dtype.kind in "US" else array.flat[0])
     refusal = InputError(f"{name} must hold numbers; it starts with {found[:60]}")
+    if array.dtype.kind == "U" and array.ndim:  # entries as in an instance file, such as "1/2"
+        numbers = [parse_number(str(entry)) for entry in array.flat]
+        if None in numbers:
+            raise InputError(
+                f"{name} must hold numbers; found {str(array.flat[numbers.index(None)])!r:.60}"
+            )
+        return np.array(numbers, complex).reshape(array.shape)
     if array.dtype.kind not in "biufcO" or array.flat[0] is None:
         raise refusal
     try:
@@ -141,7 +199,38 @@ def _widen(array: Array, name: str) -> Array:
         raise refusal from None
 
 
-# Checks that states and operators share.
+def subsystems_of(given: Any, name: str) -> Subsystems:
+    """The tensor factors that a QuTiP or Qiskit object, or a list of them, states."""
+    if isinstance(given, list | tuple):
+        found = None
+        for item in given:
+            if isinstance(item, float | complex | int | np.ndarray):
+                break
+            found = common_subsystems(f"one of {name}", found, "another", subsystems_of(item, name))
+        return found
+    dims = getattr(given, "dims", None)
+    if hasattr(given, "full") and isinstance(dims, list):  # QuTiP
+        sizes = max(dims, key=np.prod)
+        return tuple(sizes) if np.ndim(sizes) == 1 else None
+    if hasattr(given, "num_qubits"):  # Qiskit, which lists the last tensor factor first
+        dims = dims or getattr(given, "output_dims", None)
+        return tuple(dims()[::-1]) if callable(dims) else None
+    return None
+
+
+def common_subsystems(
+    name: str, dims: Subsystems, other_name: str, other: Subsystems
+) -> Subsystems:
+    """The finer of two divisions into tensor factors, of which one must refine the other."""
+    if dims is None or other is None or prod(dims) != prod(other):
+        return dims or other
+    cuts, other_cuts = set(accumulate(dims, mul)), set(accumulate(other, mul))
+    if not (cuts <= other_cuts or other_cuts <= cuts):
+        raise InputError(
+            f"{name} has the subsystem dimensions {list(dims)}, but {other_name} has "
+            f"{list(other)}; put their tensor factors in the same order"
+        )
+    return max(dims, other, key=len)
 
 
 def common_shape(item: tuple[int, ...], **shapes: tuple[int, ...]) -> tuple[int, ...]:
@@ -158,11 +247,13 @@ def common_shape(item: tuple[int, ...], **shapes: tuple[int, ...]) -> tuple[int,
 
 
 def check_size(matrices: Array, name: str, dimension: int | None) -> None:
-    if dimension not in (None, matrices.shape[-1]):
-        raise InputError(f"{name} has dimension {matrices.shape[-1]}, but {dimension} is needed")
+    """Refuse matrices or kets whose dimension is not the one required, if one is."""
+    if dimension not in (None, matrices.shape[-2]):
+        raise InputError(f"{name} has dimension {matrices.shape[-2]}, but {dimension} is needed")
 
 
 def hermitian_part(matrices: Array, name: str, allowed: Array | float) -> Array:
+    """(A + A†)/2 for matrices that are Hermitian to within `allowed`; others are refused."""
     skew = matrices - dagger(matrices)
     if np.count_nonzero(abs(skew) > allowed):
         defects = (abs(skew) * (abs(skew) > allowed)).max((-1, -2))

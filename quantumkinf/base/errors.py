@@ -1,4 +1,4 @@
-"""What the package raises."""
+"""What the package raises, and what it warns of."""
 
 from importlib.util import find_spec
 
@@ -13,6 +13,10 @@ class LimitError(InputError):
 
 class ConvergenceError(RuntimeError):
     """A solver could not bracket its answer, so there is none to return."""
+
+
+class UndeterminedWarning(UserWarning):
+    """The digits of the input do not determine the answer, or determine few digits of it."""
 
 
 class MissingExtraError(ImportError):

@@ -1,16 +1,19 @@
 """Array types, operations on stacks of matrices, derivatives of the logarithm, random matrices."""
 
+from functools import cache
+from math import isqrt
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Array types and small operations on stacks of matrices.
-
-
 Array: TypeAlias = NDArray[Any]
 #: A float for one problem, an array for a stack of them.
 Number: TypeAlias = Any
+
+#: Eigenvalues closer than this ratio are moved apart for the Hessian, which balances the error
+#: of moving them against the cancellation in their difference. Gradients are never affected.
+_SEPARATION = 1e-6
 
 
 def dagger(matrices: Array) -> Array:
@@ -19,6 +22,7 @@ def dagger(matrices: Array) -> Array:
 
 
 def squared_modulus(entries: Array) -> Array:
+    """|z|² for each entry."""
     return (entries * entries.conj()).real
 
 
@@ -48,18 +52,39 @@ def diagonal(matrices: Array) -> Array:
     return view
 
 
+def is_diagonal(matrices: Array) -> Any:
+    """Whether every entry off the diagonal is exactly zero, for each matrix."""
+    entries = matrices.diagonal(0, -2, -1)
+    if matrices.ndim == 2:
+        return np.count_nonzero(matrices) == np.count_nonzero(entries)
+    return np.count_nonzero(matrices, (-1, -2)) == np.count_nonzero(entries, -1)
+
+
 def inner(left: Array, right: Array) -> Array:
     """Re Tr A†B for each pair of matrices in two flat stacks, with shape `(n, 1, 1)`."""
     flat = len(left), 1, 1, -1
     return np.vecdot(left.reshape(flat), right.reshape(flat)).real
 
 
+def to_coordinates(matrices: Array) -> Array:
+    """Real vectors `(..., d²)` for Hermitian matrices, such that Tr AB is the dot product."""
+    return (matrices.real + matrices.imag).reshape(*matrices.shape[:-2], matrices.shape[-1] ** 2)
+
+
+def from_coordinates(vectors: Array) -> Array:
+    """Undo `to_coordinates`."""
+    size = isqrt(vectors.shape[-1])
+    square = vectors.reshape(*vectors.shape[:-1], size, size)
+    return (0.5 + 0.5j) * square + (0.5 - 0.5j) * square.swapaxes(-1, -2)
+
+
+@cache
+def hermitian_basis(size: int) -> Array:
+    """The orthonormal Hermitian matrices `(d², d, d)` along the coordinate axes."""
+    return from_coordinates(np.eye(size * size))
+
+
 # First and second derivatives of the matrix logarithm, in the eigenbasis of its argument.
-
-
-#: Eigenvalues closer than this ratio are moved apart for the Hessian, which balances the error
-#: of moving them against the cancellation in their difference. Gradients are never affected.
-_SEPARATION = 1e-6
 
 
 def log_differences(eigenvalues: Array) -> Array:

@@ -1,11 +1,11 @@
 """What every result can do: read well in a terminal or a notebook, and convert."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from html import escape
-from math import isfinite, isnan
-from typing import TYPE_CHECKING, Any, ClassVar
+from math import ceil, floor, isfinite, isnan, log10, prod
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,14 +15,24 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _SHOWN_ROWS = 20
+#: Significant digits in a result's table, where no bracket asks for fewer.
+DIGITS = 13
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """Base of all results. Subclasses are `@dataclass(frozen=True, repr=False, eq=False)`."""
 
+    #: The tensor factors of the input, where it stated them; `to_qutip` restores them.
+    subsystems: ClassVar[tuple[int, ...] | None] = None
+
     #: The attributes that make up the table: numbers, or arrays with an entry for each row.
     columns: ClassVar[tuple[str, ...]] = ()
+
+    def with_subsystems(self, subsystems: tuple[int, ...] | None) -> Self:
+        """This result, after recording the tensor factors of its input."""
+        vars(self)["subsystems"] = subsystems
+        return self
 
     def heading(self) -> str:
         """The line above the table."""
@@ -32,6 +42,14 @@ class Result:
         """The table, column by column. A stack has a row for each problem, in C order."""
         return {name: np.ravel(getattr(self, name)) for name in self.columns}
 
+    def printed_columns(self) -> dict[str, Any]:
+        """The table as it is shown, where that differs from `table_columns`."""
+        return self.table_columns()
+
+    def footnotes(self) -> Sequence[str]:
+        """The lines below the table."""
+        return ()
+
     def to_table(self) -> "DataFrame":
         """The numbers as a pandas DataFrame."""
         from pandas import DataFrame
@@ -40,7 +58,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Every field as plain data; see `to_jsonable`."""
-        return {field.name: to_jsonable(getattr(self, field.name)) for field in fields(self)}
+        return {entry.name: to_jsonable(getattr(self, entry.name)) for entry in fields(self)}
 
     def to_json(self) -> str:
         """`to_dict` as strictly valid JSON."""
@@ -49,7 +67,8 @@ class Result:
     def to_qutip(self, name: str | None = None, dims: Any = None) -> Any:
         """A matrix attribute as a `Qobj`, or as nested lists of them for stacks and effects.
 
-        By default that is the witness, or the measurement where there is no witness.
+        By default that is the witness, or the measurement where there is no witness. `dims` are
+        those of the QuTiP or Qiskit input, repeated for a measurement on several copies.
         """
         require_extra("proofs", "qutip")
         from qutip import Qobj
@@ -59,31 +78,38 @@ class Result:
         if matrices.ndim < 2:
             raise InputError(f"{type(self).__name__} has no matrix named {name!r}")
 
+        if dims is None and self.subsystems and prod(self.subsystems) > 1:
+            copies = round(log10(matrices.shape[-1]) / log10(prod(self.subsystems)))
+            dims = [list(self.subsystems) * copies] * 2
+
         def convert(stack: Any) -> Any:
             return Qobj(stack, dims=dims) if stack.ndim == 2 else [convert(m) for m in stack]
 
         return convert(matrices)
 
     def _cells(self) -> list[list[str]]:
-        table = self.table_columns()
+        table = self.printed_columns()
         count = max(map(len, table.values()), default=0)
         shown = zip(*(column[:_SHOWN_ROWS] for column in table.values()), strict=True)
-        cells = [list(table), *([_cell(entry) for entry in row] for row in shown)]
+        cells = [list(table), *([cell_text(entry, DIGITS) for entry in row] for row in shown)]
         if count > _SHOWN_ROWS:
             cells.append([f"… {count - _SHOWN_ROWS} more", *[""] * (len(table) - 1)])
         return cells
 
     def __repr__(self) -> str:
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-        return "\n  ".join([self.heading(), *lines])
+        header, *rows = self._cells()
+        notes = map(printable, self.footnotes())
+        return "\n  ".join([self.heading(), *table_lines(header, rows), *notes])
 
     def _repr_html_(self) -> str:
         rows = "".join(
             "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
             for index, row in enumerate(self._cells())
             for tag in ["td" if index else "th"]
+        )
+        width = len(self.table_columns())
+        rows += "".join(
+            f'<tr><td colspan="{width}">{escape(note)}</td></tr>' for note in self.footnotes()
         )
         # The classes keep MathJax away from dollar signs in users' names.
         return (
@@ -101,7 +127,7 @@ def to_jsonable(item: Any) -> Any:
     if isinstance(item, Result):
         return item.to_dict()
     if is_dataclass(item):
-        item = {field.name: getattr(item, field.name) for field in fields(item)}
+        item = {entry.name: getattr(item, entry.name) for entry in fields(item)}
     elif hasattr(item, "_asdict"):
         item = item._asdict()
     if isinstance(item, Mapping):
@@ -119,8 +145,61 @@ def to_jsonable(item: Any) -> Any:
     return item
 
 
-def _cell(entry: Any) -> str:
-    if isinstance(entry, float):
-        return "-" if isnan(entry) else f"{entry:.13g}"
-    text = str(entry)
-    return text if text.isprintable() else repr(text)
+def supported_digits(value: float | None, lower: float, upper: float, most: int = DIGITS) -> str:
+    """`value`, down to the first decimal place whose unit is at least the interval's width.
+
+    Where that leaves no digit, the interval itself is shown, rounded outwards.
+
+    >>> supported_digits(0.123456789, 0.12345, 0.12346), supported_digits(2.5, 1.234, 7.0)
+    ('0.12346', '[1.23, 7]')
+    """
+    if value is None or not upper > lower:
+        return cell_text(value, most)
+    if isfinite(value) and isfinite(upper - lower) and value:
+        # The small term keeps a width of exactly one unit from rounding up to ten.
+        digits = floor(log10(abs(value))) + 1 - ceil(log10(upper - lower) - 1e-9)
+        if digits >= 1:
+            return f"{value:.{min(digits, most)}g}"
+    return f"[{_outwards(lower, floor)}, {_outwards(upper, ceil)}]"
+
+
+def _outwards(bound: float, direction: Callable[[float], int]) -> str:
+    """A bound to three significant digits, rounded in the given direction."""
+    if not (isfinite(bound) and abs(bound) > 1e-300):
+        return f"{bound:.3g}"
+    unit = 10.0 ** (floor(log10(abs(bound))) - 2)
+    return f"{direction(round(bound / unit, 9)) * unit:.3g}"
+
+
+def cell_text(value: object, digits: int = 10) -> str:
+    """A float to `digits` significant digits, a truth value as yes or no, None or NaN as a dash."""
+    match value.item() if hasattr(value, "item") else value:
+        case None:
+            return "-"
+        case bool(truth):
+            return "yes" if truth else "no"
+        case float(number):
+            return "-" if isnan(number) else f"{number:.{digits}g}"
+        case other:
+            return printable(str(other))
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, since a terminal would obey them."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def table_lines(
+    header: Sequence[str], rows: Iterable[Sequence[object]], width_of: Callable[[str], int] = len
+) -> list[str]:
+    """A table as lines of text, with the first column on the left and the others on the right."""
+    cells = [[cell_text(cell) for cell in row] for row in [header, *rows]]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip())
+    return lines

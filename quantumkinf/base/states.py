@@ -1,73 +1,206 @@
-"""Density matrices: checked and diagonalised once, and repaired on request."""
+"""Density matrices, checked and diagonalised once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
 from operator import length_hint
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any
 
 import numpy as np
 
-from quantumkinf.base.conversion import as_matrices, check_size, hermitian_part, worst_place
+from quantumkinf.base.conversion import (
+    Subsystems,
+    as_matrices_or_kets,
+    as_numbers,
+    as_pauli_terms,
+    as_reals,
+    check_size,
+    common_subsystems,
+    hermitian_part,
+    is_kets,
+    subsystems_of,
+    worst_place,
+)
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import MAX_DIMENSION, check_dimension, check_entries
-from quantumkinf.base.linear_algebra import Array, Number, dagger, from_spectrum
-from quantumkinf.base.rounding import DRIFT, round_off, rounded_spectrum
+from quantumkinf.base.linear_algebra import (
+    Array,
+    dagger,
+    from_spectrum,
+    is_diagonal,
+    squared_modulus,
+)
+from quantumkinf.base.pauli import state_from_means
+from quantumkinf.base.rounding import DOUBLE, allowed_defect, relative_error, round_off
+from quantumkinf.base.types import ArmsLike, MatrixLike, RealLike, StateLike
 
-# Density matrices, checked and diagonalised once.
+#: Keeps a zero matrix, which is then refused, from dividing by zero.
+_TINY = 1e-300
+#: A negative eigenvalue shows the size of the round-off; positive ones may be this much larger.
+_NOISE_PER_DEFICIT = 3
 
 
-class States(NamedTuple):
-    """Checked density matrices `(..., d, d)`."""
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """A state given by its eigenvalues and eigenvectors: ρ = Σ pᵢ |vᵢ⟩⟨vᵢ|.
 
-    matrices: Array
-    eigenvalues: Array  #: ascending; round-off is exactly zero, and the sum is one
-    eigenvectors: Array
-    tolerance: float  #: of the rounding rule, for this dimension and precision
+    A dense float64 matrix cannot hold eigenvalues below about 1e-15, on which a relative entropy
+    may depend. A spectrum is taken as given, however small its eigenvalues are.
+
+    Parameters
+    ----------
+    eigenvalues : array_like, shape (..., r)
+        In any order. They must be non-negative and sum to 1.
+    eigenvectors : array_like, shape (..., d, r), optional
+        Orthonormal columns, as `numpy.linalg.eigh` returns them, or a sequence of QuTiP kets. With
+        r < d the other eigenvalues are zero. By default the state is diagonal.
+
+    Examples
+    --------
+    Two Gibbs states of a qubit, whose excited populations are near 1e-35:
+
+    >>> import numpy as np
+    >>> import quantumkinf as qk
+    >>> def gibbs(hamiltonian, beta):
+    ...     energies, vectors = np.linalg.eigh(hamiltonian)
+    ...     weights = np.exp(-beta * (energies - energies[0]))
+    ...     return qk.Spectrum(weights / weights.sum(), vectors)
+    >>> round(qk.relative_entropy(gibbs([[0, 1], [1, 0]], 40), gibbs([[1, 0], [0, -1]], 40)), 9)
+    40.0
+    """
+
+    eigenvalues: RealLike
+    eigenvectors: MatrixLike = None
+
+
+@dataclass(frozen=True, eq=False)
+class PartialState:
+    """An arm of which only the spectral law under the reward observable is known.
+
+    `matrix` is any state with that law. K_inf and the single-copy constant depend on nothing else.
+    Functions that need the whole state refuse it.
+    """
+
+    matrix: StateLike
+
+
+@dataclass(eq=False)
+class States:
+    """Checked states of dimension d, with any leading stack shape.
+
+    They are held as ρ = Σ weightsᵢ |vectorsᵢ⟩⟨vectorsᵢ|. A ket or a spectrum of rank r < d keeps
+    only r vectors, and its dense matrix and full eigenbasis are built when first asked for.
+    """
+
+    weights: Array  #: (..., r), ascending; only negative eigenvalues were clipped, and the sum is 1
+    vectors: Array  #: (..., d, r), orthonormal columns
+    entries: Array | None  #: (..., d, d) as given, with unit trace; None for kets and spectra
+    precision: float  #: of the float type that they came in
+    tolerance: float  #: how far round-off, and clipping, can have moved a probability
+    least: Array  #: (...), the least eigenvalue before clipping
+    subsystems: Subsystems = None
+    partial: Array | None = None  #: (...), true for each `PartialState`; None if there is none
 
     @property
     def dimension(self) -> int:
-        return self.matrices.shape[-1]
+        return self.vectors.shape[-2]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.matrices.shape[:-2]
+        return self.weights.shape[:-1]
+
+    @cached_property
+    def matrices(self) -> Array:
+        """The density matrices `(..., d, d)`."""
+        return from_spectrum(self.weights, self.vectors) if self.entries is None else self.entries
+
+    @property
+    def eigenvalues(self) -> Array:
+        """All d eigenvalues, ascending."""
+        missing = self.dimension - self.weights.shape[-1]
+        if not missing:
+            return self.weights
+        return np.concatenate([np.zeros((*self.shape, missing)), self.weights], -1)
+
+    @cached_property
+    def eigenvectors(self) -> Array:
+        """All d eigenvectors, as columns in the order of `eigenvalues`."""
+        rank = self.weights.shape[-1]
+        if rank == self.dimension:
+            return self.vectors
+        kernel = np.linalg.qr(self.vectors, "complete")[0][..., rank:]
+        return np.concatenate([kernel, self.vectors], -1)
 
     def factor_in(self, basis: Array) -> Array:
-        """A with AA† equal to the state written in `basis`: positive by construction."""
+        """A `(..., d, d)`, with AA† equal to the state written in `basis`."""
         return dagger(basis) @ (self.eigenvectors * np.sqrt(self.eigenvalues)[..., None, :])
+
+    def populations_in(self, basis: Array) -> Array:
+        """The probabilities ⟨b|ρ|b⟩ for the columns of `basis`, from the state as it was given."""
+        if self.entries is None:
+            overlaps = squared_modulus(dagger(basis) @ self.vectors)
+            return np.vecdot(overlaps, self.weights[..., None, :])
+        return np.maximum(np.vecdot(basis.mT, (self.entries @ basis).mT).real, 0)
+
+    def has_exact_spectrum(self) -> Any:
+        """For each state, whether it came as a ket, a spectrum or a diagonal matrix."""
+        return True if self.entries is None else is_diagonal(self.entries)
+
+    def eigenvalue_errors(self) -> Array:
+        """How far round-off can have moved each of `eigenvalues`."""
+        errors = np.zeros((*self.shape, self.dimension))
+        if self.entries is not None:
+            errors += sqrt(self.dimension) * round_off(1) * self.weights[..., -1:]
+            if self.precision != DOUBLE:
+                # Each entry is rounded relative to its own size, so small rows carry small errors.
+                rows = squared_modulus(self.entries).sum(-1, keepdims=True)
+                errors += (
+                    2 * self.precision * np.sqrt((squared_modulus(self.vectors) * rows).sum(-2))
+                )
+            errors[self.has_exact_spectrum()] = 0
+        return np.maximum(errors, -_NOISE_PER_DEFICIT * self.least[..., None])
+
+    def on_support(self) -> "States":
+        """The same states, with the eigenvalues that cannot be told from zero set to zero."""
+        kept = self.eigenvalues * (self.eigenvalues > self.eigenvalue_errors())
+        kept /= kept.sum(-1, keepdims=True)
+        return States(*_ascending(kept, self.eigenvectors), *self._description(...))
 
     def pick(self, index: Any) -> "States":
         """One state of a stack, or a part of it."""
-        parts = self.matrices[index], self.eigenvalues[index], self.eigenvectors[index]
-        return States(*parts, self.tolerance)
+        return States(self.weights[index], self.vectors[index], *self._description(index))
+
+    def _description(self, index: Any) -> tuple[Any, ...]:
+        """The fields after `vectors`, for a part of the stack."""
+        entries = None if self.entries is None else self.entries[index]
+        partial = None if self.partial is None else self.partial[index]
+        return entries, self.precision, self.tolerance, self.least[index], self.subsystems, partial
 
 
 def as_states(
-    given: Any, name: str, dimension: int | None = None, limit: int = MAX_DIMENSION
+    given: StateLike, name: str, dimension: int | None = None, limit: int = MAX_DIMENSION
 ) -> States:
-    """Check a state or a stack of states."""
-    if isinstance(given, States):
-        check_dimension(given.dimension, name, limit)
-        check_size(given.matrices, name, dimension)
-        return given
-    matrices, precision = as_matrices(given, name, limit)
-    check_size(matrices, name, dimension)
-    return diagonalised(matrices, precision, name)
+    """Check a state or a stack of states. What has been checked already is passed through."""
+    states = _checked(given, name, dimension, limit)
+    require_whole_states(states, name)
+    return states
 
 
 def as_state(
-    given: Any, name: str, dimension: int | None = None, limit: int = MAX_DIMENSION
+    given: StateLike, name: str, dimension: int | None = None, limit: int = MAX_DIMENSION
 ) -> States:
     """Check exactly one state."""
-    state = as_states(given, name, dimension, limit)
-    if state.shape:
-        raise InputError(f"{name} must be one state, not a stack of shape {state.shape}")
-    return state
+    return _single(as_states(given, name, dimension, limit), name)
 
 
-def as_arms(arms: Any, name: str = "arms", limit: int = MAX_DIMENSION) -> States:
-    """Check a sequence of states, or a mapping from names to states, as a stack `(arms, d, d)`."""
-    if isinstance(arms, States) or (isinstance(arms, np.ndarray) and arms.ndim == 3):
-        stack = as_states(arms, name, limit=limit)
+def as_arms(arms: ArmsLike | States, name: str = "arms", limit: int = MAX_DIMENSION) -> States:
+    """Check a sequence of states, or a mapping from names to states, as a stack `(arms, d, d)`.
+
+    An arm may be a `PartialState`, which the result marks.
+    """
+    if isinstance(arms, States) or _is_spectrum(arms) or getattr(arms, "ndim", None) == 3:
+        stack = _checked(arms, name, None, limit)
         if len(stack.shape) == 1:
             return stack
     not_a_sequence = InputError(f"{name} must be a sequence of states; write [rho] for just one")
@@ -77,46 +210,179 @@ def as_arms(arms: Any, name: str = "arms", limit: int = MAX_DIMENSION) -> States
     labelled = arms.items() if isinstance(arms, Mapping) else enumerate(arms)
     states: list[States] = []
     for label, arm in labelled:
-        dimension = states[0].dimension if states else None
+        place, dimension = f"{name}[{label!r}]", states[0].dimension if states else None
         try:
-            states.append(as_state(arm, f"{name}[{label!r}]", dimension, limit))
+            states.append(_single(_checked(arm, place, dimension, limit), place))
         except InputError:
             if not states and _is_one_state(arms):
                 raise not_a_sequence from None
             raise
-        check_entries((max(length_hint(arms), len(states)), *states[0].matrices.shape), name)
+        size = states[0].dimension
+        check_entries((max(length_hint(arms), len(states)), size, size), name)
     if not states:
         raise InputError(f"{name} is empty")
-    matrices, eigenvalues, eigenvectors, tolerances = zip(*states, strict=True)
-    return States(
-        np.stack(matrices), np.stack(eigenvalues), np.stack(eigenvectors), max(tolerances)
-    )
+    return _stacked(states, name)
 
 
-def diagonalised(matrices: Array, precision: float, name: str, vectors: bool = True) -> States:
-    """Check what `as_matrices` gave. Without `vectors`, the eigenvectors are left empty."""
+def require_whole_states(states: States, name: str) -> None:
+    """Refuse states of which only the spectral law is known."""
+    if states.partial is not None and states.partial.any():
+        raise InputError(
+            f"{worst_place(name, states.partial)} is known only by its spectral law under the "
+            "reward observable, and this needs the whole state; give all of its Pauli means"
+        )
+
+
+def from_entries(matrices: Array, precision: float, name: str, vectors: bool = True) -> States:
+    """Check finite square matrices. Without `vectors`, the eigenvectors are not computed."""
     dimension = matrices.shape[-1]
-    tolerance = round_off(dimension, precision)
-    allowed = max(tolerance, DRIFT)
     if not _negligible(matrices - dagger(matrices), dimension):
-        matrices = hermitian_part(matrices, name, allowed)
+        matrices = hermitian_part(matrices, name, allowed_defect(dimension, precision))
     eigenvalues, eigenvectors = (
         np.linalg.eigh(matrices) if vectors else (np.linalg.eigvalsh(matrices), matrices[..., :0])
     )
-    rounded = rounded_spectrum(eigenvalues, tolerance)
-    if not _negligible(rounded - eigenvalues, dimension):
-        traces = eigenvalues.sum(-1)
-        if np.maximum(abs(traces - 1), -eigenvalues[..., 0]).max() > allowed:
-            raise _not_a_state(eigenvalues, name, allowed)
-        matrices = matrices / traces[..., None, None]
-    return States(matrices, rounded, eigenvectors, tolerance)
+    weights, tolerance = _clipped(eigenvalues), relative_error(dimension, precision)
+    if not (_negligible(weights - eigenvalues, dimension) and weights[..., -1].all()):
+        _check_eigenvalues(eigenvalues, name, allowed_defect(dimension, precision))
+        matrices = matrices / eigenvalues.sum(-1)[..., None, None]
+        tolerance -= float(np.minimum(eigenvalues, 0).sum(-1).min())
+    return States(weights, eigenvectors, matrices, precision, tolerance, eigenvalues[..., 0])
+
+
+def _checked(given: Any, name: str, dimension: int | None, limit: int) -> States:
+    """Any form of `StateLike`, or a `PartialState`."""
+    if isinstance(given, np.ndarray):
+        return _from_array(given, name, dimension, limit)
+    if isinstance(given, States):
+        states = given
+    elif isinstance(given, PartialState):
+        states = _checked(given.matrix, name, dimension, limit).pick(...)
+        states.partial = np.ones(states.shape, bool)
+    elif _is_spectrum(given):
+        states = _from_spectrum(given.eigenvalues, given.eigenvectors, name, limit)
+    elif isinstance(given, Mapping):
+        matrix = state_from_means(as_pauli_terms(given, name), name)
+        states = _from_array(matrix, name, dimension, limit)
+    elif isinstance(given, list | tuple) and any(map(_is_no_array, given)):
+        states = as_arms(given, name, limit)
+    else:
+        states = _from_array(given, name, dimension, limit)
+        states.subsystems = subsystems_of(given, name)
+    check_dimension(states.dimension, name, limit)
+    check_size(states.vectors, name, dimension)
+    return states
+
+
+def _is_spectrum(given: Any) -> bool:
+    """True for a `Spectrum` and for a result's `Certificate`."""
+    return hasattr(given, "eigenvalues") and hasattr(given, "eigenvectors")
+
+
+def _is_no_array(given: Any) -> bool:
+    return isinstance(given, States | PartialState | Mapping) or _is_spectrum(given)
+
+
+def _from_array(given: Any, name: str, dimension: int | None, limit: int) -> States:
+    array, precision = as_matrices_or_kets(given, name, limit)
+    check_size(array, name, dimension)
+    if not is_kets(array):
+        return from_entries(array, precision, name)
+    size = array.shape[-2]
+    with np.errstate(over="ignore"):  # such entries are refused next
+        squares = squared_modulus(array).sum((-1, -2))
+    excess = abs(squares - 1)
+    if excess.max() > allowed_defect(size, precision):
+        ket = array.reshape(-1, size)[excess.argmax()]
+        is_law = abs(ket.sum() - 1) < 1e-3 and (ket == abs(ket)).all()
+        raise InputError(
+            f"{worst_place(name, excess)} is a vector, so it is read as a ket, but its norm is "
+            f"{np.sqrt(squares.flat[excess.argmax()]):.13g}, not 1; "
+            + ("for a classical law, pass numpy.diag(law)" if is_law else "divide it by its norm")
+        )
+    kets, least = array / np.sqrt(squares)[..., None, None], np.zeros(excess.shape)
+    return States(
+        least[..., None] + 1, kets, None, precision, relative_error(size, precision), least
+    )
+
+
+def _from_spectrum(eigenvalues: Any, eigenvectors: Any, name: str, limit: int) -> States:
+    values, precision = as_reals(eigenvalues, f"{name}.eigenvalues")
+    values = np.atleast_1d(values)
+    rank = values.shape[-1]
+    check_dimension(rank, name, limit)
+    vectors, subsystems = np.eye(rank), None
+    if eigenvectors is not None:
+        vectors, vector_precision = as_numbers(eigenvectors, f"{name}.eigenvectors")
+        precision = max(precision, vector_precision)
+        if values.ndim == 1 and vectors.shape[::2] == (rank, 1) and vectors.ndim == 3:
+            vectors, subsystems = vectors[..., 0].T, subsystems_of(list(eigenvectors), name)
+    stacks = (), values.shape[:-1]
+    if vectors.ndim < 2 or vectors.shape[-1] != rank or vectors.shape[:-2] not in stacks:
+        raise InputError(
+            f"{name} has eigenvalues of shape {values.shape} and eigenvectors of shape "
+            f"{vectors.shape}; it needs one column for each eigenvalue"
+        )
+    dimension = vectors.shape[-2]
+    check_entries((*values.shape[:-1], dimension, dimension), name)
+    allowed = allowed_defect(dimension, precision)
+    defect = abs(dagger(vectors) @ vectors - np.eye(rank)).max()
+    if defect > allowed:
+        raise InputError(
+            f"the columns of {name}.eigenvectors are not orthonormal: an inner product is off by "
+            f"{defect:.6g}"
+        )
+    values, vectors = _ascending(values, vectors)
+    _check_eigenvalues(values, name, allowed)
+    tolerance = relative_error(dimension, precision)
+    return States(_clipped(values), vectors, None, precision, tolerance, values[..., 0], subsystems)
+
+
+def _ascending(values: Array, vectors: Array) -> tuple[Array, Array]:
+    order = values.argsort(axis=-1, kind="stable")
+    vectors = np.broadcast_to(vectors, (*values.shape[:-1], *vectors.shape[-2:]))
+    return np.take_along_axis(values, order, -1), np.take_along_axis(
+        vectors, order[..., None, :], -1
+    )
+
+
+def _stacked(states: Sequence[States], name: str) -> States:
+    """Single states as one stack, which stays in factored form if all of them are."""
+    dense = any(state.entries is not None for state in states)
+    thin = not dense and len({state.weights.shape for state in states}) == 1
+    subsystems = None
+    for state in states:
+        subsystems = common_subsystems(f"one of {name}", subsystems, "another", state.subsystems)
+    partial = np.array([bool(state.partial) for state in states])
+    return States(
+        np.stack([state.weights if thin else state.eigenvalues for state in states]),
+        np.stack([state.vectors if thin else state.eigenvectors for state in states]),
+        np.stack([state.matrices for state in states]) if dense else None,
+        max(state.precision for state in states),
+        max(state.tolerance for state in states),
+        np.array([state.least for state in states]),
+        subsystems,
+        partial if partial.any() else None,
+    )
+
+
+def _single(states: States, name: str) -> States:
+    if states.shape:
+        raise InputError(f"{name} must be one state, not a stack of shape {states.shape}")
+    return states
 
 
 def _is_one_state(given: Any) -> bool:
+    if isinstance(given, list | tuple) and any(map(_is_no_array, given)):
+        return False
     try:
         return not as_states(given, "").shape
     except InputError:
         return False
+
+
+def _clipped(eigenvalues: Array) -> Array:
+    kept = np.maximum(eigenvalues, 0)
+    return kept / np.add.reduce(kept, -1, keepdims=True, initial=_TINY)
 
 
 def _negligible(defects: Array, dimension: int) -> bool:
@@ -124,40 +390,24 @@ def _negligible(defects: Array, dimension: int) -> bool:
     return float(np.vdot(defects, defects).real) <= dimension * round_off(1) ** 2
 
 
-def _not_a_state(eigenvalues: Array, name: str, allowed: float) -> InputError:
-    excess = eigenvalues.sum(-1) - 1
+def _check_eigenvalues(eigenvalues: Array, name: str, allowed: float) -> None:
+    """Refuse ascending eigenvalues that are not those of a state."""
+    excess, least = eigenvalues.sum(-1) - 1, eigenvalues[..., 0]
     if abs(excess).max() > allowed:
         trace = 1 + excess.flat[abs(excess).argmax()]
-        return InputError(
-            f"{worst_place(name, abs(excess))} has trace (for a ket, squared norm) {trace:.13g}, "
-            "not 1; divide by it, or repair it with nearest_state"
+        raise InputError(
+            f"{worst_place(name, abs(excess))} has trace {trace:.13g}, not 1"
+            + ("; divide it by its trace" if trace > 0 else "")
         )
-    least = eigenvalues[..., 0]
-    return InputError(
-        f"{worst_place(name, -least)} is not positive: it has the eigenvalue {least.min():.6g}; "
-        "nearest_state repairs it"
-    )
+    if least.min() < -allowed:
+        raise InputError(
+            f"{worst_place(name, -least)} is not positive: it has the eigenvalue "
+            f"{least.min():.6g}; nearest_state repairs it"
+        )
 
 
-# The explicit repair of a matrix that is not quite a state.
+def nearest_state(*arguments: Any, **options: Any) -> Any:
+    """See `quantumkinf.base.repair`."""
+    from importlib import import_module
 
-
-@overload
-def nearest_state(matrix: Any, *, return_distance: Literal[False] = False) -> Array: ...
-@overload
-def nearest_state(matrix: Any, *, return_distance: Literal[True]) -> tuple[Array, Number]: ...
-def nearest_state(matrix: Any, *, return_distance: bool = False) -> Array | tuple[Array, Number]:
-    """The density matrix closest to `matrix` `(..., d, d)` in Frobenius norm.
-
-    The eigenvalues of the Hermitian part are projected onto the probability simplex. With
-    `return_distance`, the result is the pair (state, distance moved).
-    """
-    matrices, _ = as_matrices(matrix, "matrix")
-    eigenvalues, eigenvectors = np.linalg.eigh(0.5 * (matrices + dagger(matrices)))
-    below_top = eigenvalues - eigenvalues[..., -1:]
-    counts = np.arange(1, matrices.shape[-1] + 1)
-    level = ((below_top[..., ::-1].cumsum(-1) - 1) / counts).max(-1, keepdims=True)
-    state = from_spectrum((below_top - level).clip(0), eigenvectors)
-    if return_distance:
-        return state, np.linalg.norm(state - matrices, axis=(-1, -2))
-    return state
+    return import_module("quantumkinf.base.repair").nearest_state(*arguments, **options)

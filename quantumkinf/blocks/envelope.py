@@ -205,7 +205,7 @@ def compressed(setting: Setting) -> tuple[Setting, Array]:
     """
     rho, effect = setting.rho, setting.effect
     factor = rho.factor_in(effect.eigenvectors)
-    starts = level_starts(effect.eigenvalues, effect.tolerance * float(effect.norm))
+    starts = level_starts(effect.eigenvalues, effect.resolution)
     spans, values = [], []
     for level in np.split(np.arange(rho.dimension), starts[1:]):
         vectors, sizes, _ = np.linalg.svd(factor[level], full_matrices=False)

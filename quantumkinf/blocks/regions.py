@@ -14,6 +14,7 @@ from scipy.linalg import null_space
 
 from quantumkinf.base.errors import ConvergenceError
 from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum
+from quantumkinf.base.rounding import round_off
 from quantumkinf.blocks.setting import Setting
 from quantumkinf.blocks.tensor_powers import from_coordinates, positive_root, to_coordinates
 
@@ -96,7 +97,7 @@ def half_space_region(setting: Setting) -> Region:
     effect, dimension = setting.effect, setting.rho.dimension
     basis, room = effect.eigenvectors, effect.eigenvalues - setting.threshold
     no_zeros = np.empty((0, dimension, dimension))
-    resolution = effect.tolerance * effect.norm
+    resolution = effect.resolution + round_off(dimension) * effect.width
     if not setting.solvable and (not setting.inside or room[-1] <= resolution):
         top = basis[:, room >= room[-1] - resolution]
         return Region(top / np.sqrt(top.shape[1]), no_zeros, np.eye(dimension))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from quantumkinf.base.conversion import as_count, as_numbers
+from quantumkinf.base.conversion import as_count, as_numbers, as_real
 from quantumkinf.base.errors import InputError, LimitError
 from quantumkinf.base.limits import check_dimension
 from quantumkinf.base.linear_algebra import Array
@@ -18,7 +18,7 @@ from quantumkinf.base.states import States, as_state, as_states
 from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.blocks.tensor_powers import block_size, multiplicities
 from quantumkinf.confusing_sets.halfspace import half_space
-from quantumkinf.confusing_sets.k_inf import KInf, k_inf
+from quantumkinf.confusing_sets.k_inf import KInf, solve_k_inf
 
 #: d^n for a given measurement: eight qubits.
 MAX_BLOCK_DIMENSION = 256
@@ -64,10 +64,8 @@ def as_setting(rho: StateLike, effect: EffectLike, threshold: float) -> Setting:
     if problem.shape:
         raise InputError(f"threshold must be one number, not an array of shape {problem.shape}")
     inside, solvable, empty = problem.inside.item(), problem.solvable.item(), problem.empty.item()
-    single_copy = k_inf(state, observable, threshold)
-    return Setting(
-        state, observable, problem.thresholds.item(), inside, solvable, empty, single_copy
-    )
+    threshold, single_copy = as_real(threshold, "threshold"), solve_k_inf(problem)
+    return Setting(state.on_support(), observable, threshold, inside, solvable, empty, single_copy)
 
 
 def as_block_measurement(given: Any, dimension: int, copies: Any) -> tuple[Array, int]:

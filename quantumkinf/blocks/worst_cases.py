@@ -12,7 +12,7 @@ from quantumkinf.base.limits import check_dimension
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import as_observable
 from quantumkinf.base.results import Result
-from quantumkinf.base.states import as_arms
+from quantumkinf.base.states import as_arms, as_states
 from quantumkinf.base.types import ArmsLike, EffectLike, MeasurementLike, StateLike
 from quantumkinf.blocks.adversaries import (
     THOROUGH,
@@ -210,7 +210,7 @@ def new_game(
         raise InputError("give either fixed or alternatives, not both")
     unrestricted = _whole_half_space(setting, copies)
     if alternatives is not None:
-        states = as_arms(alternatives, "alternatives")
+        states = as_states(as_arms(alternatives, "alternatives"), "alternatives").on_support()
         if states.dimension != dimension:
             raise InputError(f"alternatives have dimension {states.dimension}, rho {dimension}")
         return Game(setting, copies, "a list", ListAdversary(states, copies), unrestricted)
@@ -263,4 +263,4 @@ def _whole_half_space(setting: Setting, copies: int) -> Adversary | None:
 def _region_adversary(region: Region, copies: int, orbit_states: Array | None = None) -> Adversary:
     if region.parameter_count:
         return RegionAdversary(region, copies, orbit_states)
-    return ListAdversary(as_arms(region.states(region.centre[None])), copies)
+    return ListAdversary(as_arms(region.states(region.centre[None])).on_support(), copies)

@@ -7,7 +7,7 @@ from flint import arb, fmpq
 
 from quantumkinf.base.conversion import as_numbers, as_reals, common_shape
 from quantumkinf.base.linear_algebra import Array
-from quantumkinf.base.observables import as_observables, mean_resolution
+from quantumkinf.base.observables import as_observables
 from quantumkinf.base.states import States, as_states
 from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.certify import balls, inputs, tangent
@@ -103,7 +103,7 @@ def uncertified_regime(states: States, effect: EffectLike, threshold: RealLike) 
     """K_inf in float64, and whether the threshold is within round-off of F's top eigenvalue."""
     observable = as_observables(effect, "effect", states.dimension)
     room = observable.eigenvalues[..., -1] - as_reals(threshold, "threshold")[0]
-    at_top = abs(room) <= mean_resolution(states.tolerance, observable)
+    at_top = abs(room) <= states.tolerance * observable.width + observable.resolution
     return list(
         np.broadcast_arrays(floating_point_k_inf(states, observable, threshold).value, at_top)
     )

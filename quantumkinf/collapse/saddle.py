@@ -1,4 +1,4 @@
-"""Attacks on the two saddle inequalities, in the eigenbasis of F.
+"""Numerical tests of the two saddle inequalities, in the eigenbasis of F.
 
 KL(M(ρ)‖M(σ*)) ≤ K_inf ≤ KL(P(ρ)‖P(σ)) for every POVM M and every σ of the half-space.
 """

@@ -1,7 +1,7 @@
 """Set the numerical minimum of D_M beside K_inf and the analytic witness."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,31 +11,58 @@ from quantumkinf.base.limits import MAX_COLLAPSE_DIMENSION
 from quantumkinf.base.linear_algebra import Array, Number, dagger, flattened, from_spectrum, shaped
 from quantumkinf.base.results import Result
 from quantumkinf.base.rounding import round_off
+from quantumkinf.base.states import as_states
+from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.collapse.minimiser import minimise
 from quantumkinf.collapse.saddle import best_measurements, worst_states
 from quantumkinf.confusing_sets.halfspace import HalfSpace, half_space
-from quantumkinf.confusing_sets.k_inf import k_inf
+from quantumkinf.confusing_sets.k_inf import solve_k_inf
 
 #: How closely values (in nats) and minimisers (in trace distance) must agree.
 TOLERANCE = 1e-7
 #: Where ω has an eigenvalue below this, D_M is too flat to fix the minimiser.
 _FLAT = 1e-4
-#: Nor is it fixed on levels so nearly empty that the minimisation's smoothing of ρ shows.
+#: Nor is it fixed on levels with less population than this, where the smoothing of ρ matters.
 _EMPTY = 1e-8
+#: The most by which the search's own uncertainty may loosen the comparison of the minimisers.
+MAX_DRIFT = 1e-5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CollapseReport(Result):
-    """The evidence for min D_M(ρ‖σ) = K_inf over the half-space, in nats."""
+    """The evidence that the least D_M(ρ‖σ) over the half-space is K_inf. Divergences are in nats.
 
-    holds: Number  #: all of the figures below agree within the tolerance
-    analytic: Number  #: K_inf
-    numerical: Number  #: D_M at the minimiser that was found from a random start
-    lower: Number  #: the minimisation's own proof that no state does better than this
-    witness_distance: Number  #: trace distance from the minimiser; NaN where K_inf is infinite
-    drift: Number  #: how well the minimiser is known, in that distance
-    best_measurement: Number  #: the optimal POVM against the witness: at most K_inf
-    worst_state: Number  #: the optimal state against the spectral measurement: at least K_inf
+    Attributes
+    ----------
+    holds : bool or ndarray
+        Whether all of the figures below agree with the theorem, to within 1e-7.
+    analytic : float or ndarray
+        K_inf.
+    numerical : float or ndarray
+        D_M at the minimiser that was found from a random start.
+    lower : float or ndarray
+        The minimisation's own bound: no state of the half-space has a smaller D_M.
+    witness_distance : float or ndarray
+        The trace distance between `minimiser` and `witness`; NaN where K_inf is infinite.
+    drift : float or ndarray
+        How well the minimiser is known, in that distance. It is at most 1e-5.
+    best_measurement, best_random_measurement : float or ndarray
+        What the optimal POVM, and the best random one, get against the witness: at most K_inf.
+    worst_state, worst_random_state : float or ndarray
+        What the spectral measurement gets against the optimal state, and against the worst random
+        one: at least K_inf.
+    minimiser, witness : ndarray, shape (..., d, d)
+        The numerical and the analytic minimiser.
+    """
+
+    holds: Number
+    analytic: Number
+    numerical: Number
+    lower: Number
+    witness_distance: Number
+    drift: Number
+    best_measurement: Number
+    worst_state: Number
     best_random_measurement: Number
     worst_random_state: Number
     minimiser: Array
@@ -52,15 +79,51 @@ class CollapseReport(Result):
     )
 
 
-def verify_collapse(rho: Any, effect: Any, threshold: Any, seed: int = 0) -> CollapseReport:
-    """Minimise D_M(ρ‖σ) over Tr σF ≥ threshold numerically, and compare with the theorem.
+def verify_collapse(
+    rho: StateLike, effect: EffectLike, threshold: RealLike, seed: int = 0
+) -> CollapseReport:
+    """Test the spectral collapse numerically on one instance, without assuming it.
 
-    Both saddle inequalities are tried too. Stacks and arrays of thresholds broadcast, and each
-    problem gets the same seed.
+        min of D_M(ρ‖σ) over states with Tr σF ≥ μ  =  K_inf
+
+    The left side is minimised from a random start, and both saddle inequalities are tried too.
+
+    Parameters
+    ----------
+    rho : StateLike, shape (..., d, d)
+        The state of an arm, or a stack of states.
+    effect : EffectLike, shape (..., d, d)
+        The reward observable F.
+    threshold : float or array_like
+        The mean reward μ to be reached, in the units of F. The three arguments broadcast.
+    seed : int
+        For the random start and the random trials. Each problem of a stack gets the same seed.
+
+    Returns
+    -------
+    CollapseReport
+        The verdict `holds`, and the figures on which it rests.
+
+    Raises
+    ------
+    InputError
+        If `rho` is no state, `effect` is not Hermitian, or the arguments do not match.
+    ConvergenceError
+        If the search did not fix the minimum to 1e-7, or the minimiser to 1e-5.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import quantumkinf as qk
+    >>> report = qk.verify_collapse([[0.5, 0.45], [0.45, 0.5]], np.diag([1, 0]), 0.95)
+    >>> report.holds, round(report.numerical, 7)
+    (True, 0.8303656)
     """
     seed = as_count(seed, "seed", least=0)
-    problem = half_space(rho, effect, threshold, MAX_COLLAPSE_DIMENSION)
-    theory = k_inf(rho, effect, threshold)
+    # Both sides must see the same positive matrix, so clipped eigenvalues are clipped for both.
+    states = as_states(rho, "rho", limit=MAX_COLLAPSE_DIMENSION)
+    problem = half_space(replace(states, entries=None), effect, threshold)
+    theory = solve_k_inf(problem)
     analytic = flattened(np.asarray(theory.value), problem.shape, 0)
     witnesses = flattened(theory.witness, problem.shape, 2)
     omegas = flattened(theory.certificate.eigenvalues, problem.shape, 1)
@@ -69,31 +132,38 @@ def verify_collapse(rho: Any, effect: Any, threshold: Any, seed: int = 0) -> Col
     figures = np.tile(problem.plain_values(), (8, 1))
     figures[2:4, ~problem.inside] = np.nan
     minimisers = from_spectrum(*problem.plain_witnesses()).astype(complex)
+    factors = problem.factor()
     holds = analytic == figures[0]
     for row in np.flatnonzero(problem.solvable).tolist():
         basis = problem.basis[row]
         witness = dagger(basis) @ witnesses[row] @ basis
-        minimiser, figures[:, row] = _examine(problem, row, witness, omegas[row], seed)
+        minimiser, figures[:, row] = _examine(
+            problem, row, factors[row], witness, omegas[row], seed
+        )
         minimisers[row] = basis @ minimiser @ dagger(basis)
         holds[row] = _agrees(analytic[row], figures[:, row], problem.costs(row).max())
     parts = holds, analytic, *figures, minimisers, witnesses
-    return CollapseReport(*(shaped(part, problem.shape) for part in parts))
+    return CollapseReport(*(shaped(part, problem.shape) for part in parts)).with_subsystems(
+        problem.subsystems
+    )
 
 
 def _examine(
-    problem: HalfSpace, row: int, witness: Array, omega: Array, seed: int
+    problem: HalfSpace, row: int, factor: Array, witness: Array, omega: Array, seed: int
 ) -> tuple[Array, tuple[float, ...]]:
     rng = np.random.default_rng(seed)
-    costs, spectrum, factor = problem.costs(row), problem.spectrum[row], problem.factor[row]
+    costs, spectrum = problem.costs(row), problem.spectrum[row]
     minimum = minimise(spectrum, dagger(problem.basis[row]) @ problem.eigenvectors[row], costs, rng)
     if not minimum.upper - minimum.lower <= TOLERANCE:
         raise ConvergenceError(
             f"the least D_M could be bracketed only to {minimum.upper - minimum.lower:.2g}"
         )
     random_povm, best_povm = best_measurements(factor, spectrum, witness, rng)
-    random_state, worst_state = worst_states(problem.populations()[row], costs, rng)
+    random_state, worst_state = worst_states(problem.laws[row], costs, rng)
     firm = (omega >= _FLAT) & (witness.diagonal().real >= _EMPTY)
     distances = _distance(minimum.state - witness, firm), _distance(minimum.stride, firm)
+    if not distances[1] <= MAX_DRIFT:
+        raise ConvergenceError(f"the minimiser of D_M could be fixed only to {distances[1]:.2g}")
     figures = *distances, best_povm, worst_state, random_povm, random_state
     return minimum.state, (minimum.upper, minimum.lower, *figures)
 
@@ -107,8 +177,8 @@ def _distance(difference: Array, firm: Array) -> float:
 def _agrees(analytic: float, figures: Array, condition: float) -> bool:
     numerical, _, distance, drift, best_povm, worst_state, random_povm, random_state = figures
     # Near the top of the spectrum, D_M magnifies the round-off in the witness's entries.
-    blur = round_off(1) * condition
-    excess = max(best_povm, random_povm) - analytic - blur
+    error = round_off(1) * condition
+    excess = max(best_povm, random_povm) - analytic - error
     shortfall = analytic - min(worst_state, random_state)
     defects = abs(numerical - analytic), distance - drift, excess, shortfall
     return bool(np.max(defects) <= TOLERANCE)

@@ -1,7 +1,7 @@
 """D_inf: the state of the half-space that is closest to ρ in relative entropy."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,28 +9,84 @@ from quantumkinf.base.brackets import Bracket, Certificate, require_narrow
 from quantumkinf.base.limits import MAX_SOLVER_DIMENSION
 from quantumkinf.base.linear_algebra import Array, Number, dagger, from_spectrum, shaped
 from quantumkinf.base.rounding import round_off
-from quantumkinf.confusing_sets.halfspace import half_space
+from quantumkinf.base.states import Spectrum
+from quantumkinf.base.types import EffectLike, RealLike, StateLike
+from quantumkinf.confusing_sets.halfspace import HalfSpace, half_space
 from quantumkinf.divergences.umegaki import spectral_divergence
 from quantumkinf.solver import newton
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DInf(Bracket):
-    """D_inf, with the closest state as `witness` and, by its spectrum, as the certificate."""
+    """D_inf in nats, with the closest state of the half-space.
+
+    Attributes
+    ----------
+    value, lower, upper : float or ndarray
+        D_inf and its bounds.
+    witness : ndarray, shape (..., d, d)
+        The closest state; NaN where no state reaches the threshold.
+    witness_spectrum : Spectrum
+        The same state, in the form that keeps its smallest eigenvalues when it is passed as σ.
+    multiplier : float or ndarray
+        The Lagrange multiplier λ, which is also dD_inf/dμ.
+    certificate : Certificate
+        The closest state by its spectrum, with the multiplier.
+    """
 
     witness: Array
     multiplier: Number
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
 
+    @property
+    def witness_spectrum(self) -> Spectrum:
+        eigenvalues, eigenvectors, _ = self.certificate
+        return Spectrum(eigenvalues / eigenvalues.sum(-1, keepdims=True), eigenvectors)
 
-def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
-    """The least D(ρ‖σ), in nats, over states σ with Tr σF ≥ threshold.
 
-    `upper` bounds D(ρ‖σ) at the witness, and `lower` is D(ρ‖σ) − ln λ_max(Dln_σ[ρ] + λ(F − μ)).
-    Stacks `(..., d, d)` and arrays of thresholds broadcast.
+def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
+    """The least relative entropy from ρ to a state whose mean reward reaches a threshold, in nats.
+
+        D_inf = min of D(ρ‖σ) over states σ with Tr σF ≥ μ
+
+    The upper bound is D(ρ‖σ) at the closest state found. The lower bound is
+    D(ρ‖σ) − ln λ_max(Dln_σ[ρ] + λ(F − μ)).
+
+    Parameters
+    ----------
+    rho : StateLike, shape (..., d, d)
+        The state of an arm, or a stack of states.
+    effect : EffectLike, shape (..., d, d)
+        The reward observable F.
+    threshold : float or array_like
+        The mean reward μ to be reached, in the units of F. The three arguments broadcast.
+
+    Returns
+    -------
+    DInf
+        With `value`, `lower`, `upper`, `witness`, `multiplier` and `certificate`. The value is 0
+        if Tr ρF ≥ μ, and otherwise inf if μ is at or above the largest eigenvalue of F.
+
+    Raises
+    ------
+    InputError
+        If `rho` is no state, `effect` is not Hermitian, or the arguments do not match.
+    ConvergenceError
+        If the solver could not bring the two bounds together.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import quantumkinf as qk
+    >>> round(qk.d_inf([[0.5, 0.45], [0.45, 0.5]], np.diag([1, 0]), 0.95).value, 9)
+    1.117330055
     """
-    problem = half_space(rho, effect, threshold, MAX_SOLVER_DIMENSION)
+    return solve_d_inf(half_space(rho, effect, threshold, MAX_SOLVER_DIMENSION))
+
+
+def solve_d_inf(problem: HalfSpace) -> DInf:
+    """`d_inf` for checked arguments."""
     value, lower, upper, multiplier = (problem.plain_values() for _ in range(4))
     eigenvalues, eigenvectors = problem.plain_witnesses()
     shortfall = np.zeros(len(value))
@@ -38,7 +94,7 @@ def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
     rows = np.flatnonzero(problem.solvable)
     if len(rows):
         spectrum, costs = problem.spectrum[rows], problem.costs(rows)
-        posed = newton.Problem(problem.factor[rows], spectrum, costs, unit_trace=True)
+        posed = newton.Problem(problem.factor()[rows], spectrum, costs, unit_trace=True)
         solution = newton.solve(posed)
         require_narrow(solution.width, costs[:, 0], "D_inf")
         eigenvalues[rows] = solution.eigenvalues
@@ -61,4 +117,5 @@ def d_inf(rho: Any, effect: Any, threshold: Any) -> DInf:
     witness = (from_spectrum(eigenvalues, eigenvectors) + top) / (1 + shortfall[:, None, None])
     parts = value, lower, upper, eigenvalues, eigenvectors, witness, multiplier
     best, low, high, spectrum, vectors, sigma, slope = (shaped(p, problem.shape) for p in parts)
-    return DInf(best, low, high, Certificate(spectrum, vectors, slope), sigma, slope)
+    certificate = Certificate(spectrum, vectors, slope)
+    return DInf(best, low, high, certificate, sigma, slope).with_subsystems(problem.subsystems)

@@ -1,33 +1,54 @@
 """A state beside the half-space {σ : Tr σF ≥ μ}, written in the eigenbasis of F."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from quantumkinf.base.conversion import as_reals, common_shape
+from quantumkinf.base.conversion import Subsystems, as_reals, common_shape
 from quantumkinf.base.limits import MAX_DIMENSION
-from quantumkinf.base.linear_algebra import Array, flattened, squared_modulus
-from quantumkinf.base.observables import as_observables, mean_resolution
+from quantumkinf.base.linear_algebra import Array, flattened
+from quantumkinf.base.observables import Observable, as_observables, shared_subsystems
 from quantumkinf.base.rounding import round_off
-from quantumkinf.base.states import as_states
+from quantumkinf.base.states import States, as_states
+from quantumkinf.base.types import EffectLike, RealLike, StateLike
 
 
 class HalfSpace(NamedTuple):
-    """A flat stack of n problems, sorted into regimes by the rounding rule."""
+    """A flat stack of n problems, each in one of the regimes inside, solvable, at the top, empty.
+
+    Rewards are measured from the observable's `offset`, so that a large one costs no digits.
+    """
 
     shape: tuple[int, ...]  #: of the stack that the user gave
-    spectrum: Array  #: (n, d), eigenvalues of ρ
-    eigenvectors: Array  #: (n, d, d), of ρ
-    factor: Array  #: (n, d, d): ρ is factor · factor† in the eigenbasis of F
-    values: Array  #: (n, d), eigenvalues of F, ascending
-    basis: Array  #: (n, d, d), eigenvectors of F
-    thresholds: Array
+    states: States  #: as they were checked, before broadcasting
+    observable: Observable  #: likewise
+    subsystems: Subsystems
+    laws: Array  #: (n, d), the populations of ρ on the eigenvectors of F, from its entries
+    values: Array  #: (n, d), the eigenvalues of F − offset, ascending
+    thresholds: Array  #: μ − offset
+    gaps: Array  #: μ − Tr ρF
     inside: Array  #: ρ is in the half-space, so its divergence from it is 0
     solvable: Array  #: mean < threshold < top eigenvalue
     empty: Array  #: no state reaches the threshold
 
-    def populations(self) -> Array:
-        return squared_modulus(self.factor).sum(-1)
+    @property
+    def spectrum(self) -> Array:
+        """(n, d), the eigenvalues of ρ."""
+        return flattened(self.states.eigenvalues, self.shape, 1)
+
+    @property
+    def eigenvectors(self) -> Array:
+        """(n, d, d), the eigenvectors of ρ."""
+        return flattened(self.states.eigenvectors, self.shape, 2)
+
+    @property
+    def basis(self) -> Array:
+        """(n, d, d), the eigenvectors of F."""
+        return flattened(self.observable.eigenvectors, self.shape, 2)
+
+    def factor(self) -> Array:
+        """(n, d, d), a matrix A for which AA† is ρ in the eigenbasis of F."""
+        return flattened(self.states.factor_in(self.observable.eigenvectors), self.shape, 2)
 
     def room(self, rows: Array | int) -> Array:
         """f_max − μ."""
@@ -42,45 +63,57 @@ class HalfSpace(NamedTuple):
         return np.where(self.inside, 0.0, np.inf)
 
     def plain_witnesses(self) -> tuple[Array, Array]:
-        """Their spectra: ρ itself, else a top eigenvector of F, else NaN for want of any state."""
+        """The witnesses there, as spectra: ρ itself, a top eigenvector of F, or NaN if empty."""
         top = np.arange(self.values.shape[-1]) == self.values.shape[-1] - 1
         eigenvalues = np.where(self.inside[:, None], self.spectrum, top)
         eigenvalues[self.empty] = np.nan
         return eigenvalues, np.where(self.inside[:, None, None], self.eigenvectors, self.basis)
 
 
-def half_space(rho: Any, effect: Any, threshold: Any, limit: int = MAX_DIMENSION) -> HalfSpace:
+def half_space(
+    rho: StateLike, effect: EffectLike, threshold: RealLike, limit: int = MAX_DIMENSION
+) -> HalfSpace:
     """Check the three arguments and broadcast them together."""
     states = as_states(rho, "rho", limit=limit)
-    observable = as_observables(effect, "effect", states.dimension)
-    thresholds, precision = as_reals(threshold, "threshold")
+    dimension = states.dimension
+    observable = as_observables(effect, "effect", dimension)
+    given, precision = as_reals(threshold, "threshold")
     shape = common_shape(
-        states.matrices.shape[-2:],
+        (dimension, dimension),
         rho=states.shape,
         effect=observable.matrix.shape[:-2],
-        threshold=thresholds.shape,
+        threshold=given.shape,
     )
-    factor = states.factor_in(observable.eigenvectors)
-    means = np.vecdot(squared_modulus(factor).sum(-1), observable.eigenvalues)
-    blur = max(observable.tolerance, round_off(1, precision)) * observable.norm
-    resolution = mean_resolution(states.tolerance, observable)
-    masks = regimes(means, observable.eigenvalues[..., -1], thresholds, blur, resolution)
+    values, laws = observable.centred, states.populations_in(observable.eigenvectors)
+    laws /= np.add.reduce(laws, -1, keepdims=True)
+    thresholds = given - observable.offset
+    gaps = thresholds - np.vecdot(laws, values)
+    width = observable.width
+    error = observable.error + threshold_error(given, precision) + round_off(dimension) * width
+    masks = regimes(gaps, values[..., -1] - thresholds, error, states.tolerance * width)
     return HalfSpace(
         shape,
-        flattened(states.eigenvalues, shape, 1),
-        flattened(states.eigenvectors, shape, 2),
-        flattened(factor, shape, 2),
-        flattened(observable.eigenvalues, shape, 1),
-        flattened(observable.eigenvectors, shape, 2),
-        *(flattened(np.asarray(entries), shape, 0) for entries in (thresholds, *masks)),
+        states,
+        observable,
+        shared_subsystems(states, observable),
+        flattened(laws, shape, 1),
+        flattened(values, shape, 1),
+        *(flattened(np.asarray(entries), shape, 0) for entries in (thresholds, gaps, *masks)),
     )
+
+
+def threshold_error(thresholds: Array, precision: float) -> Array:
+    """The round-off in a threshold, which may itself have been computed."""
+    return 2 * precision * abs(thresholds)
 
 
 def regimes(
-    means: Array, tops: Array, thresholds: Array, blur: Array, resolution: Array
+    gaps: Array, rooms: Array, error: Array, mean_error: Array
 ) -> tuple[Array, Array, Array]:
-    """`inside`, `solvable` and `empty`, for thresholds known to `blur`, means to `resolution`."""
-    room = tops - thresholds
-    empty = room < -blur
-    inside = ~empty & (thresholds - means <= np.maximum(blur, resolution))
-    return inside, ~inside & (room > blur), empty
+    """`inside`, `solvable` and `empty`, from μ − mean and f_max − μ.
+
+    Both are known to within `error`, and the mean to within `mean_error`.
+    """
+    empty = rooms < -error
+    inside = ~empty & (gaps <= np.maximum(error, mean_error))
+    return inside, ~inside & (rooms > error), empty

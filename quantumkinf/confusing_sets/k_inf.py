@@ -17,54 +17,125 @@ from quantumkinf.base.linear_algebra import (
     from_spectrum,
     log_differences,
     shaped,
+    squared_modulus,
 )
 from quantumkinf.base.results import Result
-from quantumkinf.base.rounding import DRIFT, round_off
-from quantumkinf.confusing_sets.halfspace import half_space, regimes
+from quantumkinf.base.rounding import allowed_defect, relative_error, round_off
+from quantumkinf.base.states import Spectrum
+from quantumkinf.base.types import EffectLike, RealLike, StateLike
+from quantumkinf.confusing_sets.halfspace import HalfSpace, half_space, regimes, threshold_error
 from quantumkinf.divergences.umegaki import kl_terms
 from quantumkinf.solver.classical import LEAST_ODDS, solve_laws
-
-# K_inf, and the analytic witness σ* = Dln_ω[ρ] that holds every measurement down to it.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class KInf(MeasuredBracket):
-    """K_inf, with the saddle point (`measurement`, `witness`) and the certificate ω."""
+    """K_inf in nats, with the saddle point of the game between measurements and states.
+
+    Attributes
+    ----------
+    value, lower, upper : float or ndarray
+        K_inf and its bounds.
+    witness : ndarray, shape (..., d, d)
+        The state σ* = Dln_ω[ρ] of the half-space, from which no measurement tells ρ by more than
+        K_inf; NaN where no state reaches the threshold. It is not an entanglement witness.
+    witness_spectrum : Spectrum
+        The same state, in the form to pass as σ. Its eigenvalues are raised by their round-off,
+        about 1e-15, so that those which `witness` cannot hold stay positive.
+    basis, measurement : ndarray
+        The eigenvectors of F, and their projectors: an optimal measurement.
+    multiplier : float or ndarray
+        The Lagrange multiplier λ, which is also dK_inf/dμ.
+    certificate : Certificate
+        The spectrum of ω = I − λ(F − μ), with the multiplier.
+    """
 
     witness: Array
     multiplier: Number
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
 
+    @property
+    def witness_spectrum(self) -> Spectrum:
+        eigenvalues, eigenvectors = np.linalg.eigh(self.witness)
+        eigenvalues = eigenvalues.clip(0) + round_off(eigenvalues.shape[-1]) * eigenvalues[..., -1:]
+        return Spectrum(eigenvalues / eigenvalues.sum(-1, keepdims=True), eigenvectors)
 
-def k_inf(rho: Any, effect: Any, threshold: Any) -> KInf:
-    """The least KL divergence, in nats, from the spectral law of ρ to a law of mean ≥ threshold.
 
-    By the spectral collapse this is also the least D_M(ρ‖σ) over states with Tr σF ≥ μ.
-    `lower` is Tr ρ ln ω for ω = I − λ(F − μ), and `upper` the divergence from the witness's
-    spectral law. Stacks `(..., d, d)` and arrays of thresholds broadcast.
+def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
+    """The least KL divergence from the spectral law of ρ to a law of mean at least μ, in nats.
+
+    The spectral law is that of the outcomes when F is measured. By the spectral collapse,
+
+        K_inf = max over λ of Tr ρ ln(I − λ(F − μ)) = min of D_M(ρ‖σ) over states with Tr σF ≥ μ
+
+    The lower bound is the first expression at the λ found. The upper bound is the divergence from
+    the spectral law of the witness.
+
+    Parameters
+    ----------
+    rho : StateLike, shape (..., d, d)
+        The state of an arm, or a stack of states.
+    effect : EffectLike, shape (..., d, d)
+        The reward observable F.
+    threshold : float or array_like
+        The mean reward μ to be reached, in the units of F. The three arguments broadcast.
+
+    Returns
+    -------
+    KInf
+        With `value`, `lower`, `upper`, `witness`, `measurement`, `multiplier` and `certificate`.
+        The value is 0 if Tr ρF ≥ μ, and otherwise inf if μ is at or above the largest eigenvalue.
+
+    Raises
+    ------
+    InputError
+        If `rho` is no state, `effect` is not Hermitian, or the arguments do not match.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.k_inf([[0.5, 0.45], [0.45, 0.5]], "(I + Z)/2", 0.95)
+    >>> round(found.value, 9)
+    0.830365603
+    >>> found.witness.round(4)
+    array([[0.95  , 0.1399],
+           [0.1399, 0.05  ]])
     """
-    problem = half_space(rho, effect, threshold)
+    return solve_k_inf(half_space(rho, effect, threshold))
+
+
+def solve_k_inf(problem: HalfSpace) -> KInf:
+    """`k_inf` for checked arguments."""
     lower, upper, multiplier = (problem.plain_values() for _ in range(3))
     witness = from_spectrum(*problem.plain_witnesses())
     omega = np.where(problem.inside[:, None], 1.0, np.full_like(problem.values, np.nan))
 
     rows = np.flatnonzero(problem.solvable)
-    laws, values = problem.populations()[rows], problem.values[rows]
-    lower[rows], upper[rows], omega[rows], closest, multiplier[rows] = tilt(
+    laws, values = problem.laws[rows], problem.values[rows]
+    lower[rows], upper[rows], omega[rows], closest, multiplier[rows] = _closest_laws(
         laws, values, problem.thresholds[rows]
     )
-    factor, basis = problem.factor[rows], problem.basis[rows]
+    factor, basis = problem.factor()[rows], problem.basis[rows]
+    # Clipping the negative eigenvalues of ρ raised its populations. Scaling them back to the laws
+    # keeps the witness positive.
+    raised = squared_modulus(factor).sum(-1)
+    factor *= np.sqrt(np.divide(laws, raised, out=np.ones_like(laws), where=raised > laws))[
+        ..., None
+    ]
     in_eigenbasis = (factor @ dagger(factor)) * log_differences(omega[rows])
     diagonal(in_eigenbasis)[...] = closest
     witness[rows] = basis @ in_eigenbasis @ dagger(basis)
 
     parts = lower, lower.copy(), upper, omega, problem.basis, witness, multiplier
     value, low, high, eigenvalues, vectors, sigma, slope = (shaped(p, problem.shape) for p in parts)
-    return KInf(value, low, high, Certificate(eigenvalues, vectors, slope), sigma, slope)
+    certificate = Certificate(eigenvalues, vectors, slope)
+    return KInf(value, low, high, certificate, sigma, slope).with_subsystems(problem.subsystems)
 
 
-def tilt(laws: Array, values: Array, thresholds: Array) -> tuple[Array, Array, Array, Array, Array]:
+def _closest_laws(
+    laws: Array, values: Array, thresholds: Array
+) -> tuple[Array, Array, Array, Array, Array]:
     """Both bounds, ω, the closest law and the multiplier, where mean < threshold < max(values)."""
     tops = values.max(-1)
     lower, odds = solve_laws(laws, values, thresholds, tops)
@@ -82,12 +153,19 @@ def tilt(laws: Array, values: Array, thresholds: Array) -> tuple[Array, Array, A
     return lower, upper, omega, closest, share / room
 
 
-# Classical K_inf of a law on finitely many values.
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassicalKInf(Result):
-    """K_inf in nats between its bounds; the `witness` is the closest law."""
+    """K_inf of a classical law, in nats.
+
+    Attributes
+    ----------
+    value, lower, upper : float or ndarray
+        K_inf and its bounds.
+    witness : ndarray, shape (..., atoms)
+        The closest law whose mean reaches the threshold; NaN where there is none.
+    multiplier : float or ndarray
+        The Lagrange multiplier λ, which is also dK_inf/dμ.
+    """
 
     value: Number
     lower: Number
@@ -101,13 +179,38 @@ class ClassicalKInf(Result):
         return float(self.value)
 
 
-def classical_k_inf(law: Any, values: Any, threshold: Any) -> ClassicalKInf:
-    """The least KL(law‖q), in nats, over laws q on `values` whose mean is at least `threshold`.
+def classical_k_inf(law: RealLike, values: RealLike, threshold: RealLike) -> ClassicalKInf:
+    """The least KL divergence from a law to one whose mean reaches a threshold, in nats.
 
-    A value of probability zero counts: q may put mass on it. Stacks `(..., atoms)` and arrays of
-    thresholds broadcast.
+        K_inf = min of KL(p‖q) over laws q with Σ qᵢ fᵢ ≥ μ
+
+    Parameters
+    ----------
+    law : array_like, shape (..., atoms)
+        The probabilities p. A value of probability zero counts, since q may put mass on it.
+    values : array_like, shape (..., atoms)
+        The rewards f, in any order.
+    threshold : float or array_like
+        The mean μ to be reached. The three arguments broadcast.
+
+    Returns
+    -------
+    ClassicalKInf
+        With `value`, `lower`, `upper`, `multiplier`, and the closest law as `witness`.
+
+    Raises
+    ------
+    InputError
+        If `law` has a negative entry or does not sum to 1, or the shapes do not match.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.classical_k_inf([0.5, 0.5], [0, 1], 0.95)
+    >>> round(found.value, 9), found.witness
+    (0.830365603, array([0.05, 0.95]))
     """
-    atoms, atom_precision = as_reals(values, "values")
+    atoms = as_reals(values, "values")[0]
     laws, tolerance = _as_laws(law, atoms.shape[-1:])
     thresholds, precision = as_reals(threshold, "threshold")
     shape = common_shape(
@@ -115,15 +218,15 @@ def classical_k_inf(law: Any, values: Any, threshold: Any) -> ClassicalKInf:
     )
     laws, atoms = flattened(laws, shape, 1), flattened(atoms, shape, 1)
     thresholds = flattened(thresholds, shape, 0)
-    blur = round_off(1, max(precision, atom_precision)) * abs(atoms).max(-1)
-    inside, solvable, empty = regimes(
-        np.vecdot(laws, atoms), atoms.max(-1), thresholds, blur, tolerance * np.ptp(atoms, -1)
-    )
+    gaps, rooms = np.vecdot(laws, thresholds[:, None] - atoms), atoms.max(-1) - thresholds
+    width = np.ptp(atoms, -1)
+    error = threshold_error(thresholds, precision) + round_off(1) * width
+    inside, solvable, empty = regimes(gaps, rooms, error, tolerance * width)
     lower, upper, multiplier = (np.where(inside, 0.0, np.inf) for _ in range(3))
     top = np.arange(atoms.shape[-1]) == atoms.argmax(-1)[:, None]
     witness = np.where(inside[:, None], laws, top)
     witness[empty] = np.nan
-    lower[solvable], upper[solvable], _, witness[solvable], multiplier[solvable] = tilt(
+    lower[solvable], upper[solvable], _, witness[solvable], multiplier[solvable] = _closest_laws(
         laws[solvable], atoms[solvable], thresholds[solvable]
     )
     parts = lower.copy(), lower, upper, witness, multiplier
@@ -134,12 +237,11 @@ def _as_laws(given: Any, atoms: tuple[int, ...]) -> tuple[Array, float]:
     laws, precision = as_reals(given, "law")
     if not atoms or laws.shape[-1:] != atoms:
         raise InputError(f"law has shape {laws.shape}; it needs a probability for each of values")
-    tolerance = round_off(atoms[0], precision)
-    allowed = max(tolerance, DRIFT)
+    allowed = allowed_defect(atoms[0], precision)
     if laws.min() < -allowed:
         raise InputError(f"law has the negative probability {laws.min():.6g}")
     totals = laws.sum(-1)
     if abs(totals - 1).max() > allowed:
         raise InputError(f"law sums to {totals.flat[abs(totals - 1).argmax()]:.13g}, not 1")
     laws = laws.clip(0)
-    return laws / laws.sum(-1, keepdims=True), tolerance
+    return laws / laws.sum(-1, keepdims=True), relative_error(atoms[0], precision)

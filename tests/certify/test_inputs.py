@@ -124,9 +124,12 @@ def test_a_coherent_state_with_eigenvalues_past_the_working_precision():
 
 @pytest.mark.parametrize("prove", PAIRS)
 def test_the_edge_of_a_support(prove):
-    leak = prove(np.diag([1, 1e-17]), UP)
+    # A diagonal matrix is taken as given, and a dense one only down to its round-off.
+    assert prove(np.diag([1, 1e-17]), UP).lower == inf
+    assert holds(prove(MIXED, np.diag([1, 1e-17])), coin(1 / (1 + mp.mpf(1e-17))))
+    leak = prove([[1, 1e-20], [1e-20, 1e-17]], UP)
     assert (leak.lower, leak.upper) == (0, inf) and "the input gives inf" in leak.notes[0]
-    tiny = prove(MIXED, np.diag([1, 1e-17]))
+    tiny = prove(MIXED, [[1, 1e-20], [1e-20, 1e-17]])
     assert 18 < tiny.lower < tiny.upper == inf and "the input gives 18.878" in tiny.notes[0]
     assert holds(prove(MIXED, np.diag([1, 1e-13])), coin(1 / (1 + mp.mpf(1e-13))))
 
@@ -173,7 +176,7 @@ def test_dimension_one():
         (([[0.5, 0.4], [0, 0.5]], UP, 0.9), "rho is not Hermitian"),
         (([[0.5, 0.5001], [0.5001, 0.5]], UP, 0.9), "nearest_state"),
         ((RHO, np.eye(3), 0.9), "effect has dimension 3"),
-        ((RHO, [1, 0], 0.9), "effect has shape"),
+        ((RHO, [1, -1], 0.9), "effect is a vector"),
         ((RHO, UP, np.nan), "threshold is not finite"),
         (([RHO] * 2, UP, [0.9] * 3), "do not broadcast"),
         ((np.eye(129)[0], np.eye(129), 0.9), "rho has dimension 129; the limit is 128"),

@@ -60,7 +60,7 @@ def test_the_minimiser_never_solves_for_k_inf(monkeypatch):
 )
 def test_a_false_theorem_is_rejected(monkeypatch, wrong):
     false = dataclasses.replace(qk.k_inf(*RUNNING), **wrong)
-    monkeypatch.setattr(verify, "k_inf", lambda *_: false)
+    monkeypatch.setattr(verify, "solve_k_inf", lambda *_: false)
     assert not qk.verify_collapse(*RUNNING).holds
 
 

@@ -5,6 +5,7 @@ from pytest import approx
 from scipy.linalg import logm
 
 import quantumkinf as qk
+from quantumkinf.base.states import Spectrum
 from quantumkinf.solver import newton
 from tests.problems import I2, Y, awkward_state, classical_divergence, rotated, state, unitary
 
@@ -119,8 +120,13 @@ def test_a_solver_that_has_not_converged_raises(monkeypatch):
 def test_a_pure_state_against_a_steeply_graded_one():
     rng = np.random.default_rng(6)
     spectrum = np.geomspace(1e-9, 1, 28)
-    found = qk.measured_relative_entropy(state(rng, 28, 1), rotated(rng, spectrum / spectrum.sum()))
+    rho, sigma = state(rng, 28, 1), Spectrum(spectrum / spectrum.sum(), unitary(rng, 28))
+    found = qk.measured_relative_entropy(rho, sigma)
     assert 0 <= found.upper - found.lower <= 1e-10
+    # The dense matrix holds its least eigenvalue to seven digits, and its bracket allows for that.
+    dense = (sigma.eigenvectors * sigma.eigenvalues) @ sigma.eigenvectors.conj().T
+    rough = qk.measured_relative_entropy(rho, dense)
+    assert rough.lower <= found.value <= rough.upper <= rough.lower + 1e-5
 
 
 @pytest.mark.parametrize("real", [True, False])
