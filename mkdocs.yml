@@ -70,7 +70,8 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}
-            filters: ["!^_"]
+            extensions: [griffe_sphinx]  # reads the "#:" comments on constants and fields
+            filters: ["!^_", "!^(heading|table_columns)$"]
             inherited_members: true
             members_order: source
             show_bases: false

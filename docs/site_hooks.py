@@ -17,6 +17,13 @@ LIBRARIES = ("quantumkinf", "bandits", "proofs_check")
 
 #: How the Markdown extension arithmatex leaves a formula in the HTML.
 FORMULA = re.compile(r'(<(span|div) class="arithmatex">)\\[(\[](.*?)\\[)\]](</\2>)', re.S)
+FUNCTION_NAME = re.compile(r"\\(ln|log|exp|sin|cos|sinh|cosh)(?![a-z_^])")
+
+#: The names of what the functions accept, such as `StateLike`, to which the reference links.
+TYPES_PAGE = "reference/types.md"
+TYPES = (
+    "# Types of arguments\n\n::: quantumkinf.base.types\n    options: {show_root_heading: false}"
+)
 
 
 def on_config(config: MkDocsConfig) -> None:
@@ -24,6 +31,7 @@ def on_config(config: MkDocsConfig) -> None:
     sys.path.insert(0, str(ROOT))
     (reference,) = (section["Reference"] for section in config.nav if "Reference" in section)
     reference.extend(f"reference/{package}.md" for package, _ in public_names())
+    reference.append(TYPES_PAGE)
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
@@ -31,6 +39,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     for package, names in public_names():
         page = reference_page(package, names)
         files.append(File.generated(config, f"reference/{package}.md", content=page))
+    files.append(File.generated(config, TYPES_PAGE, content=TYPES))
     changelog = (ROOT / "CHANGELOG.md").read_text("utf-8").replace("](docs/", "](")
     files.append(File.generated(config, "changelog.md", content=changelog))
     for example in ROOT.glob("examples/**/*.*"):
@@ -50,7 +59,9 @@ def on_page_content(content: str, **_: object) -> str:
     def to_mathml(match: re.Match[str]) -> str:
         opening, tag, latex, closing = match.groups()
         display = "block" if tag == "div" else "inline"
-        return opening + convert(html.unescape(latex), display=display) + closing
+        # The converter leaves no space around the name of a function, as LaTeX does.
+        spaced = FUNCTION_NAME.sub(r"{\\,\g<0>\\,}", html.unescape(latex))
+        return opening + convert(spaced, display=display) + closing
 
     return FORMULA.sub(to_mathml, content)
 
@@ -83,4 +94,7 @@ def reference_page(package: str, names: list[str]) -> str:
     """The Markdown that asks mkdocstrings for each name: functions first, then the rest."""
     ordered = sorted(names, key=lambda name: (not name.islower(), name.isupper(), name))
     entries = [f"::: {package}.{name}" for name in ordered]
-    return "\n\n".join([f"# {package}", import_module(package).__doc__ or "", *entries])
+    introduction = re.sub(
+        r"docs/([\w-]+\.md)", r"[\g<0>](../\1)", import_module(package).__doc__ or ""
+    )
+    return "\n\n".join([f"# {package}", introduction, *entries])
