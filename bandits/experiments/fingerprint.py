@@ -37,6 +37,9 @@ from quantumkinf.base.jit import source_file, source_hash
 #: Every run depends on these modules and libraries, whether or not its task names them.
 _ALWAYS_USED = ("quantumkinf", "bandits.experiments.tasks")
 _NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba")
+#: Every distribution of `scipy.stats` holds it. Its state differs in each process, and no run may
+#: draw from it.
+_GLOBAL_GENERATOR = np.random.mtrand._rand
 _PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, type(...), range)
 #: The flag of a class that was made at run time, and is not built into Python or an extension.
 _HEAP_TYPE = 1 << 9
@@ -138,6 +141,8 @@ class _Hasher:
                     self.modules.add(f"{imported}.{step.argval}")
 
     def _object_parts(self, value: Any) -> Iterable[object]:
+        if value is _GLOBAL_GENERATOR:
+            return []
         if isinstance(value, MethodType):
             return value.__func__, value.__self__
         if isinstance(value, staticmethod | classmethod):

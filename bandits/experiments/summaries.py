@@ -39,22 +39,28 @@ def confidence_band(values: xr.DataArray) -> xr.Dataset:
     >>> band["mean"].item(), band["standard_error"].item(), round(band["high"].item(), 2)
     (2.0, 1.0, 14.71)
     """
+    finished = values.coords.get("finished", xr.Variable("run", np.ones(values.sizes["run"], bool)))
+    band = xr.apply_ufunc(
+        _band, values, finished, input_core_dims=[["run"]] * 2, output_core_dims=[[]] * 4
+    )
+    return xr.Dataset(dict(zip(["mean", "standard_error", "low", "high"], band, strict=True)))
+
+
+def _band(values: np.ndarray, finished: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The four variables of `confidence_band`, over the last axis."""
     from scipy.special import stdtrit
 
-    finished = values.coords.get("finished", xr.Variable("run", [True] * values.sizes["run"]))
-    runs = finished.sum("run")
-    values = values.astype(float).where(finished, 0.0)
+    runs = finished.sum(-1)
+    runs, freedom = np.where(runs > 0, runs, np.nan), np.where(runs > 1, runs - 1, np.nan)
+    scaled = np.where(finished, values, np.float64(0))
     # Dividing by a power of two is exact, and keeps the squares from overflow and underflow.
-    unit = 2.0 ** (np.frexp(abs(values).max("run"))[1] - 1)
-    scaled = values / unit
-    mean = scaled.sum("run", skipna=False) / runs.where(runs > 0)
-    squares = ((scaled - mean).where(finished, 0.0) ** 2).sum("run", skipna=False)
-    freedom = (runs - 1).where(runs > 1)
-    mean, error = mean * unit, (squares / freedom) ** 0.5 / runs**0.5 * unit
-    half_width = error * stdtrit(freedom, (1 + CONFIDENCE) / 2)
-    return xr.Dataset(
-        {"mean": mean, "standard_error": error, "low": mean - half_width, "high": mean + half_width}
-    )
+    unit = 2.0 ** (np.frexp(np.maximum(scaled.max(-1), -scaled.min(-1)))[1] - 1)
+    scaled /= unit[..., None]
+    mean = scaled.sum(-1) / runs
+    np.subtract(scaled, mean[..., None], out=scaled, where=finished)
+    error = np.sqrt(np.square(scaled, out=scaled).sum(-1) / freedom) / np.sqrt(runs) * unit
+    mean, half_width = mean * unit, error * stdtrit(freedom, (1 + CONFIDENCE) / 2)
+    return mean, error, mean - half_width, mean + half_width
 
 
 def write_csv(values: xr.DataArray, path: PathLike) -> Path:

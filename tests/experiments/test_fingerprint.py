@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from scipy import stats
 
 from bandits.experiments.fingerprint import fingerprint
 from tests.experiments.toy import ROOT
@@ -74,6 +75,12 @@ def test_comments_and_unrelated_code_are_not():
 def test_a_fingerprint_is_the_same_in_another_process():
     script = f"from {__name__} import *; print(fingerprint(policy_in(POLICY)))"
     assert printed("-c", script, PYTHONHASHSEED="1") == fingerprint(policy_in(POLICY))
+
+
+def test_a_scipy_distribution_counts_without_the_global_generator_that_it_holds():
+    before = fingerprint(stats.beta(1, 2))
+    stats.norm.rvs()
+    assert fingerprint(stats.beta(1, 2)) == before != fingerprint(stats.beta(1, 3))
 
 
 def test_using_a_policy_does_not_change_its_fingerprint():
