@@ -1,4 +1,4 @@
-"""`quantumkinf check`: attack the theorems, and say how each fared."""
+"""`quantumkinf check`: test the theorems, and report the result for each claim."""
 
 import shlex
 import sys
@@ -67,6 +67,7 @@ def check(
     for file in instance.files:
         if str(file) in proofs_check.CLAIMS | proofs_check.TOPICS and not file.exists():
             raise InputError(f"there is no file {file}; to check those claims, use --claim {file}")
+    out = out.expanduser()
     if out.exists() and not out.is_dir():
         raise InputError(f"--out must be a folder, but {out} is a file")
     own = instance.load() if instance.files or instance.effect or threshold is not None else None
@@ -137,6 +138,6 @@ def _saved(failure: "Failure", folder: Path, name: str) -> Path | None:
     paths = (folder / f"{name}{f'-{number}' if number > 1 else ''}.toml" for number in count(1))
     try:
         return failure.write(next(path for path in paths if not path.exists()))
-    except OSError as error:
+    except (OSError, InputError) as error:
         print_status(f"could not save the counterexample: {error}")
         return None
