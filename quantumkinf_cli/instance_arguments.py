@@ -7,9 +7,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from quantumkinf.base.errors import InputError
 from quantumkinf.files import Adjustment, Instance, built_in_instance, load_instance
 from quantumkinf_cli.output import print_status, print_text
 
+#: More renormalisations than this are summed up in one note.
 _MOST_LISTED = 10
 
 
@@ -26,7 +28,8 @@ class InstanceArguments:
     effect
         The reward observable: a file, a Pauli sum such as "0.5*I + 0.5*Z", or "[[1,0],[0,0]]".
     repair
-        Replace each matrix that is not quite a state by the nearest one, and say how far it moved.
+        Replace each matrix that is not quite a state by the nearest state with the same mean
+        reward, and say how far it moved.
     """
 
     files: Annotated[tuple[Path, ...], Parameter(show_default=False, json_list=False)] = ()
@@ -34,14 +37,20 @@ class InstanceArguments:
     effect: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     repair: bool = False
 
-    def load(self, *, notes_in_report: bool = False) -> Instance:
+    def load(self, *, notes_in_report: bool = False, partial_allowed: bool = False) -> Instance:
         """Read the instance, and tell the user of the changes made to their states.
 
-        The notes go to standard error, unless they are to open a report in text.
+        The notes go to standard error, unless they are to open a report in text. Arms of which
+        only the spectral law is known are refused unless `partial_allowed`.
         """
         if not self.files:
             return built_in_instance(self.effect)
         instance = load_instance(*self.files, effect=self.effect, repair=self.repair)
+        if instance.partial_arms and not partial_allowed:
+            raise InputError(
+                f"the Pauli means of {instance.partial_arms[0]} fix only its spectral law, "
+                "and this needs the whole state; give all of its means"
+            )
         for note in _notes(instance.adjustments):
             (print_text if notes_in_report else print_status)(f"note: {note}")
         if instance.adjustments and notes_in_report:

@@ -32,6 +32,8 @@ def parse_number(text: str) -> complex | None:
     """
     if len(text) > _LONGEST or "_" in text or _BRACKETED_REAL.fullmatch(text):
         return None
+    if text in ("Im", "IM"):  # a heading; only "im" is Julia's imaginary unit
+        return None
     try:
         value = complex(text.replace("i", "j"))
     except ValueError:

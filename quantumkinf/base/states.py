@@ -402,12 +402,5 @@ def _check_eigenvalues(eigenvalues: Array, name: str, allowed: float) -> None:
     if least.min() < -allowed:
         raise InputError(
             f"{worst_place(name, -least)} is not positive: it has the eigenvalue "
-            f"{least.min():.6g}; nearest_state repairs it"
+            f"{least.min():.6g}; nearest_state repairs it, and with effect= keeps its mean"
         )
-
-
-def nearest_state(*arguments: Any, **options: Any) -> Any:
-    """See `quantumkinf.base.repair`."""
-    from importlib import import_module
-
-    return import_module("quantumkinf.base.repair").nearest_state(*arguments, **options)

@@ -1,5 +1,6 @@
 """From rounded or raw tomography to states, with a record of every change."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -8,33 +9,82 @@ import numpy as np
 from quantumkinf.base.conversion import as_numbers
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array, dagger
-from quantumkinf.base.rounding import DRIFT, round_off
-from quantumkinf.base.states import nearest_state
+from quantumkinf.base.observables import Observable
+from quantumkinf.base.repair import Eigenspaces, nearest_state
+from quantumkinf.base.rounding import allowed_defect
+from quantumkinf.base.states import States, as_states
 from quantumkinf.files.layouts import ROUNDING_ALLOWANCE, asymmetries, is_kets, sizes
 
-#: How far from 1 a repair takes a trace or a norm. Further off lie counts, or half of a matrix.
+#: A trace or a norm further than this from 1 is not repaired: the file may hold counts, or only
+#: a part of a matrix.
 _REPAIR_ALLOWANCE = 0.1
 _USE_REPAIR = "--repair (repair=True in Python)"
 
 Quantity = Literal["trace", "norm", "asymmetry", "least eigenvalue"]
+Kept = Literal["spectral law", "mean"] | None
 
 
 @dataclass(frozen=True)
 class Adjustment:
-    """A change made to a state as it was read."""
+    """A change made to a state as it was read. `str` gives it as a sentence.
+
+    Attributes
+    ----------
+    name : str
+        The arm.
+    kind : str
+        "renormalised" or "repaired".
+    quantity : str
+        What was wrong: the "trace", "norm", "asymmetry" or "least eigenvalue".
+    found : float
+        The value of that quantity in the file.
+    distance : float
+        How far the matrix moved, in Frobenius norm.
+    kept : str or None
+        What a repair left unchanged: the "spectral law", which fixes the mean reward, or only the
+        "mean". None if the mean was clipped, or no effect was given.
+    mean_before_clipping : float or None
+        The mean reward in the file, if it lay outside the effect's spectrum.
+
+    Examples
+    --------
+    >>> from quantumkinf.files import load_instance
+    >>> change = load_instance("examples/lab/bell.toml", repair=True).adjustments[-1]
+    >>> change.name, change.kind, change.kept
+    ('raw', 'repaired', 'spectral law')
+    """
 
     name: str
     kind: Literal["renormalised", "repaired"]
     quantity: Quantity
     found: float
-    distance: float  #: how far the matrix moved, in Frobenius norm
+    distance: float
+    kept: Kept = None
+    mean_before_clipping: float | None = None
 
     def __str__(self) -> str:
         digits = 13 if self.kind == "renormalised" else 6
-        return (
+        text = (
             f"{self.name}: {self.kind}, as its {self.quantity} was {self.found:.{digits}g}; "
             f"it moved by {self.distance:.6g} in Frobenius norm"
         )
+        if self.mean_before_clipping is not None:
+            return (
+                f"{text}; its mean {self.mean_before_clipping:.10g} lay outside the effect's "
+                "spectrum, and was clipped to it"
+            )
+        if self.kind == "repaired" and not self.kept:
+            return f"{text}; give effect= to keep its mean reward"
+        return f"{text}, and kept its {self.kept}" if self.kept else text
+
+
+class Adjusted(NamedTuple):
+    """The states of one array, as a stack `(n, d, d)`."""
+
+    names: list[str]
+    matrices: Array  #: in the precision of the file
+    states: States  #: the same, checked and diagonalised
+    adjustments: list[Adjustment]
 
 
 class _Labels(NamedTuple):
@@ -47,19 +97,20 @@ class _Labels(NamedTuple):
 
 
 def adjusted_states(
-    stack: Array, name: str, source: str, repair: bool
-) -> tuple[list[tuple[str, Array]], list[Adjustment]]:
+    stack: Array, name: str, source: str, repair: bool, effect: Observable | None
+) -> Adjusted:
     """Matrices `(..., d, d)` or kets `(..., d, 1)` as named states, in their own precision."""
     _, precision = as_numbers(stack, source)
-    allowed = max(round_off(stack.shape[-2], precision), DRIFT)
+    allowed = allowed_defect(stack.shape[-2], precision)
     places = [str(list(index)) if index else "" for index in np.ndindex(stack.shape[:-2])]
     labels = _Labels([name + place for place in places], source, places)
     matrices, adjustments = _normalised(
         stack.reshape(-1, *stack.shape[-2:]), labels, allowed, repair
     )
-    if not is_kets(stack):
-        adjustments += _make_positive(matrices, labels, allowed, repair)
-    return list(zip(labels.names, matrices, strict=True)), adjustments
+    with suppress(InputError), np.errstate(over="ignore", invalid="ignore"):
+        return Adjusted(labels.names, matrices, as_states(matrices, source), adjustments)
+    adjustments += _make_positive(matrices, labels, allowed, repair, effect)
+    return Adjusted(labels.names, matrices, as_states(matrices, source), adjustments)
 
 
 def _normalised(
@@ -68,6 +119,8 @@ def _normalised(
     quantity: Quantity = "norm" if is_kets(given) else "trace"
     size = sizes(given)
     excess = abs(size - 1)
+    if is_kets(given):
+        _refuse_probabilities(given[..., 0], excess, labels, allowed)
     if (index := _first_past(excess, _REPAIR_ALLOWANCE if repair else ROUNDING_ALLOWANCE)) >= 0:
         remedy = f", or use {_USE_REPAIR}" if excess[index] <= _REPAIR_ALLOWANCE else ""
         raise labels.fault(
@@ -86,8 +139,21 @@ def _normalised(
     ]
 
 
+def _refuse_probabilities(vectors: Array, excess: Array, labels: _Labels, allowed: float) -> None:
+    """A classical law that is divided by its norm would pass for a pure state."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums_to_one = abs(vectors.sum(-1) - 1) <= np.minimum(excess / 2, ROUNDING_ALLOWANCE)
+    is_law = sums_to_one & (excess > allowed) & (vectors == abs(vectors)).all(-1)
+    if is_law.any():
+        raise labels.fault(
+            int(is_law.argmax()),
+            "has entries that sum to 1, but a vector is read as a ket, whose norm must be 1; "
+            "write probabilities as a diagonal matrix",
+        )
+
+
 def _make_positive(
-    matrices: Array, labels: _Labels, allowed: float, repair: bool
+    matrices: Array, labels: _Labels, allowed: float, repair: bool, effect: Observable | None
 ) -> list[Adjustment]:
     """Refuse the matrices that are no states, or replace them in place by the nearest ones."""
     skew = asymmetries(matrices)
@@ -107,16 +173,38 @@ def _make_positive(
         raise labels.fault(
             changed[0],
             f"is not positive: it has the eigenvalue {least[changed[0]]:.6g}; "
-            f"{_USE_REPAIR} replaces it by the nearest state",
+            f"{_USE_REPAIR} replaces it by the nearest state with the same mean reward",
         )
-    matrices[changed], distances = nearest_state(matrices[changed], return_distance=True)
+    raw = matrices[changed]
+    matrices[changed], distances = nearest_state(raw, effect=effect, return_distance=True)
+    outcomes = _what_is_kept(raw, effect, allowed)
     adjustments = []
-    for index, distance in zip(changed.tolist(), distances.tolist(), strict=True):
+    for index, distance, kept in zip(changed.tolist(), distances.tolist(), outcomes, strict=True):
         cause: tuple[Quantity, float] = ("least eigenvalue", float(least[index]))
         if least[index] >= -allowed:
             cause = ("asymmetry", float(skew[index]))
-        adjustments.append(Adjustment(labels.names[index], "repaired", *cause, distance))
+        adjustments.append(Adjustment(labels.names[index], "repaired", *cause, distance, *kept))
     return adjustments
+
+
+def _what_is_kept(
+    raw: Array, effect: Observable | None, allowed: float
+) -> list[tuple[Kept, float | None]]:
+    """The last two fields of the `Adjustment` for each repaired matrix."""
+    if effect is None:
+        return [(None, None)] * len(raw)
+    spaces = Eigenspaces.of(effect)
+    least, width = spaces.values[0], np.ptp(spaces.values)
+
+    def kept(law: Array) -> tuple[Kept, float | None]:
+        if law.min() >= -allowed:
+            return "spectral law", None
+        above_least = law @ (spaces.values - least)
+        if -allowed <= above_least / width <= 1 + allowed:
+            return "mean", None
+        return None, float(effect.offset + least + above_least)
+
+    return list(map(kept, spaces.laws(raw)))
 
 
 def _first_past(defects: Array, allowed: float) -> int:

@@ -10,29 +10,24 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from quantumkinf.base.errors import InputError, LimitError
-from quantumkinf.files.limits import MAX_TEXT_BYTES, MAX_VALUES, USE_BINARY, check_size
+from quantumkinf.files.limits import MAX_TEXT_BYTES, MAX_VALUES, USE_BINARY, check_limit
 
-# A user's file as text.
+DOCUMENT_SUFFIXES = (".toml", ".json")
+#: An error lists no more names than this.
+_MOST_NAMES = 20
 
 
 def read_text(path: Path) -> str:
     """The content of a UTF-8 file, with every kind of line ending made a newline."""
     with path.open("rb") as file:
         content = file.read(MAX_TEXT_BYTES + 1)
-    check_size(len(content), MAX_TEXT_BYTES, "bytes of text", path, USE_BINARY)
+    check_limit(len(content), MAX_TEXT_BYTES, "bytes of text", path, USE_BINARY)
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}: line {line} is not UTF-8 text; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-# TOML and JSON documents, checked against a pydantic model, with errors that name the place.
-
-
-DOCUMENT_SUFFIXES = (".toml", ".json")
-_MOST_NAMES = 20
 
 
 class Section(BaseModel):
@@ -75,7 +70,7 @@ def parse_document(path: Path) -> Any:
     """The content of a .toml or .json file."""
     suffix = document_suffix(path)
     text = read_text(path)
-    check_size(
+    check_limit(
         max(text.count(","), text.count("=")), MAX_VALUES[suffix], "values", path, USE_BINARY
     )
     try:

@@ -4,18 +4,21 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from quantumkinf.base.conversion import as_matrices, as_real
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array, from_spectrum
-from quantumkinf.base.observables import as_observable
+from quantumkinf.base.observables import Observable, as_observable
 from quantumkinf.base.rounding import DOUBLE
-from quantumkinf.base.states import as_arms
+from quantumkinf.base.states import PartialState, States, as_arms, as_state
+from quantumkinf.base.types import ArmsLike, EffectLike, StateLike
+from quantumkinf.base.writing import write_file
 from quantumkinf.files.adjustments import Adjustment
 from quantumkinf.files.array_files import Location
 from quantumkinf.files.documents import (
@@ -24,39 +27,76 @@ from quantumkinf.files.documents import (
     parse_document,
     suggestion,
 )
-from quantumkinf.files.limits import MAX_VALUES, USE_BINARY, check_size
+from quantumkinf.files.limits import MAX_VALUES, USE_BINARY, check_limit
 from quantumkinf.files.schema import Entry, InstanceFile, is_instance
 from quantumkinf.files.states import (
+    Effect,
     Found,
-    checked_observable,
+    checked_effect,
     checked_states,
     default_name,
+    effect_at,
     file_location,
     find_states,
-    observable_at,
+    read_effect,
     read_observable,
 )
-
-# An instance: named arms and their reward observable.
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """What the commands work on. Pass `arms` and `effect` to any function of the library."""
+    """Named arms and their reward observable. Pass `arms` and `effect` to the library's functions.
 
-    arms: dict[str, Array]
+    Attributes
+    ----------
+    arms : dict
+        A density matrix `(d, d)` for each name, or a `PartialState` where the file's Pauli means
+        fix only the spectral law.
+    effect : ndarray
+        The reward observable `(d, d)`.
+    threshold : float or None
+        The mean reward for a question about one arm. None stands for the best arm's mean.
+    adjustments : tuple of Adjustment
+        The changes that were made to the states as they were read.
+
+    Examples
+    --------
+    >>> from quantumkinf.files import load_instance
+    >>> load_instance("examples/qubit.toml").arm("best")
+    array([[0.95, 0.  ],
+           [0.  , 0.05]])
+    """
+
+    arms: dict[str, StateLike]
     effect: Array
-    threshold: float | None = None  #: for a question about one arm; None means the best mean
+    threshold: float | None = None
     adjustments: tuple[Adjustment, ...] = ()
 
     def __post_init__(self) -> None:
         name, state = next(iter(self.arms.items()))
-        if len(state) != len(self.effect):
+        dimension = len(state.matrix if isinstance(state, PartialState) else state)
+        if dimension != len(self.effect):
             raise InputError(
-                f"the effect has dimension {len(self.effect)}, but the arm {name} has {len(state)}"
+                f"the effect has dimension {len(self.effect)}, but the arm {name} has {dimension}"
             )
 
-    def arm(self, name: str) -> Array:
+    @cached_property
+    def checked_arms(self) -> dict[str, StateLike]:
+        """`arms`, diagonalised. The library's functions take these without checking them again."""
+        states = as_arms(self.arms)
+        return {name: states.pick(place) for place, name in enumerate(self.arms)}
+
+    @cached_property
+    def checked_effect(self) -> Observable:
+        """`effect`, diagonalised."""
+        return as_observable(self.effect, "effect")
+
+    @property
+    def partial_arms(self) -> list[str]:
+        """The names of the arms of which only the spectral law is known."""
+        return [name for name, arm in self.arms.items() if isinstance(arm, PartialState)]
+
+    def arm(self, name: str) -> StateLike:
         """The state of one arm; a misspelt name is refused with the likely one."""
         if name not in self.arms:
             raise InputError(f"no arm is named {name!r}; {suggestion(name, self.arms)}")
@@ -64,7 +104,23 @@ class Instance:
 
 
 def built_in_instance(effect: str | Path | None = None) -> Instance:
-    """The qubit arms (I + 0.9X)/2 and diag(0.95, 0.05), by default under the effect |0><0|."""
+    """The qubit arms (I + 0.9X)/2 and diag(0.95, 0.05), by default under the effect |0><0|.
+
+    Parameters
+    ----------
+    effect : str or Path, optional
+        Another reward observable, as `read_observable` takes it.
+
+    Returns
+    -------
+    Instance
+
+    Examples
+    --------
+    >>> from quantumkinf.files import built_in_instance
+    >>> list(built_in_instance().arms)
+    ['coherent', 'best']
+    """
     arms = {"coherent": np.array([[0.5, 0.45], [0.45, 0.5]]), "best": np.diag([0.95, 0.05])}
     return Instance(arms, np.diag([1.0, 0.0]) if effect is None else read_observable(effect))
 
@@ -72,18 +128,46 @@ def built_in_instance(effect: str | Path | None = None) -> Instance:
 def load_instance(
     file: str | Path, *more: str | Path, effect: str | Path | None = None, repair: bool = False
 ) -> Instance:
-    """Read an instance file, or files of states with an `effect` (a file or a Pauli sum).
+    """Read an instance file, or files of states with their reward observable.
 
-    An `effect` given here replaces the instance file's, and further files add arms to it. A
-    trace or norm within 1e-3 of 1 is renormalised; with `repair`, a matrix that has a negative
-    eigenvalue is replaced by the nearest state. The result's `adjustments` list these changes.
+    A trace or norm within 1e-3 of 1 is renormalised.
+
+    Parameters
+    ----------
+    file : str or Path
+        An instance file (TOML or JSON), or a file of states. FILE:NAME chooses a part of it.
+    *more : str or Path
+        Further files of states, which add arms.
+    effect : str or Path, optional
+        The reward observable, as `read_observable` takes it. It replaces an instance file's.
+    repair : bool
+        Replace a matrix that has a negative eigenvalue by the nearest state with the same spectral
+        law, or else the same mean reward; see `nearest_state`.
+
+    Returns
+    -------
+    Instance
+        Its `adjustments` list every change that was made to a state.
+
+    Raises
+    ------
+    InputError
+        If a file is ambiguous or faulty; the message names the place. `LimitError`, a subclass,
+        is raised past a limit of size.
+
+    Examples
+    --------
+    >>> from quantumkinf.files import load_instance
+    >>> instance = load_instance("examples/lab/bell.toml", repair=True)
+    >>> list(instance.arms), instance.effect.shape
+    (['rounded', 'raw', 'tilted'], (4, 4))
     """
     locations = [Location.parse(name) for name in (file, *more)]
     path = locations[0].path
     document = _instance_file(path)
     changes: list[Adjustment] = []
     if effect is not None:
-        observable, effect_location = read_observable(effect), file_location(effect)
+        observable, effect_location = read_effect(effect), file_location(effect)
     elif document and document.effect:
         effect_location = _location(document.effect, path)
         observable, changes = _effect(document.effect, path)
@@ -97,9 +181,12 @@ def load_instance(
         _arms(document, path, effect_location) if document else (),
         _arms_in_files(locations[1:] if document else locations, effect_location),
     )
-    arms, adjustments = checked_states(found, repair)
+    arms = checked_states(found, repair, observable.checked)
     threshold = document.threshold if document else None
-    return Instance(arms, observable, threshold, (*changes, *adjustments))
+    instance = Instance(arms.given, observable.given, threshold, (*changes, *arms.adjustments))
+    # Fill the cached properties, since reading has already done their work.
+    vars(instance).update(checked_arms=arms.checked, checked_effect=observable.checked)
+    return instance
 
 
 def _instance_file(path: Path) -> InstanceFile | None:
@@ -116,15 +203,15 @@ def _location(entry: Entry, instance_path: Path) -> Location | None:
     return Location(path, entry.key or key)
 
 
-def _effect(entry: Entry, path: Path) -> tuple[Array, list[Adjustment]]:
+def _effect(entry: Entry, path: Path) -> tuple[Effect, list[Adjustment]]:
     """The observable; a ket stands for its projector, whose mean is the fidelity."""
     source = f"{path}: effect"
     if location := _location(entry, path):
-        return observable_at(location), []
+        return effect_at(location), []
     if entry.ket is not None:
-        states, adjustments = checked_states([Found("effect", source, entry.ket)], repair=False)
-        return states["effect"], adjustments
-    return checked_observable(entry.array(source), source), []
+        ket = checked_states([Found("effect", source, entry.ket)], repair=False, effect=None)
+        return checked_effect(cast(Array, ket.given["effect"]), source), ket.adjustments
+    return checked_effect(entry.array(source), source), []
 
 
 def _arms(document: InstanceFile, path: Path, effect: Location | None) -> Iterator[Found]:
@@ -133,7 +220,7 @@ def _arms(document: InstanceFile, path: Path, effect: Location | None) -> Iterat
         if location := _location(entry, path):
             yield from find_states(location, name, effect)
         else:
-            yield Found(name, source, entry.array(source))
+            yield Found(name, source, entry.state(source))
 
 
 def _arms_in_files(locations: list[Location], effect: Location | None) -> Iterator[Found]:
@@ -144,14 +231,41 @@ def _arms_in_files(locations: list[Location], effect: Location | None) -> Iterat
         yield from find_states(location, name if uses[name] == 1 else str(location), effect)
 
 
-# Writing an instance file that reads back to the same numbers, bit for bit.
+def write_instance(
+    path: str | Path, arms: ArmsLike, effect: EffectLike, threshold: float | None = None
+) -> Path:
+    """Write an instance file that reads back to the same float64 numbers.
 
+    An existing file is replaced only once the new one is complete. States in single precision are
+    widened and their round-off is removed, since the text cannot say how precise it is.
 
-def write_instance(path: str | Path, arms: Any, effect: Any, threshold: Any = None) -> Path:
-    """Write a .toml or .json instance file. `arms` is a sequence of states, or maps names to them.
+    Parameters
+    ----------
+    path : str or Path
+        A name that ends in .toml or .json. Its folder is made if need be.
+    arms : ArmsLike
+        A sequence of states, or a mapping from names to states.
+    effect : EffectLike
+        The reward observable `(d, d)`.
+    threshold : float, optional
+        The mean reward for questions about one arm.
 
-    States in single precision are widened, and their round-off removed, as the text cannot say
-    how precise it is.
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Raises
+    ------
+    InputError
+        If an arm is no state, or the file cannot be written or would be too large to read.
+
+    Examples
+    --------
+    >>> from quantumkinf.files import load_instance, write_instance
+    >>> path = write_instance("two.toml", {"up": [1, 0], "down": [0, 1]}, [[1, 0], [0, 0]])
+    >>> list(load_instance(path).arms)
+    ['up', 'down']
     """
     path = Path(path).expanduser()
     suffix = document_suffix(path)
@@ -159,24 +273,33 @@ def write_instance(path: str | Path, arms: Any, effect: Any, threshold: Any = No
     states = as_arms(arms)
     observable = as_observable(effect, "effect", states.dimension)
     values = 2 * (states.matrices.size + observable.matrix.size)
-    check_size(values, MAX_VALUES[suffix], "values", path, USE_BINARY)
+    check_limit(values, MAX_VALUES[suffix], "values", path, USE_BINARY)
     given = list(arms.items() if isinstance(arms, Mapping) else enumerate(arms))
     content: dict[str, Any] = {"format": 1, "effect": _rows(observable.matrix)}
     if threshold is not None:
         content["threshold"] = as_real(threshold, "threshold")
     written = {}
-    for place, (name, arm) in enumerate(given):
-        matrix, precision = as_matrices(arm, "arm")
-        if precision != DOUBLE:
-            state = states.pick(place)
-            matrix = from_spectrum(state.eigenvalues, state.eigenvectors)
-        written[str(name)] = _rows(matrix)
+    for name, arm in given:
+        if isinstance(arm, PartialState):
+            raise InputError(
+                f"only the spectral law of the arm {name} is known, so it has no matrix to write"
+            )
+        written[str(name)] = _rows(_entries(arm))
     if len(written) < len(given):
         raise InputError("two arms have the same name")
     text = _toml(content, written) if suffix == ".toml" else _json(content | {"arms": written})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text + "\n", encoding="utf-8")
-    return path
+    return write_file(path, text + "\n")
+
+
+def _entries(arm: StateLike) -> Array:
+    """A float64 matrix exactly as it was given; any other form of a state as its matrix."""
+    state = as_state(arm, "arm")
+    if state.precision != DOUBLE:
+        state = state.on_support()
+        return from_spectrum(state.weights, state.vectors)
+    if state.entries is None or isinstance(arm, Mapping | States):
+        return state.matrices
+    return as_matrices(arm, "arm")[0]
 
 
 def _rows(matrix: Array) -> list[list[float | str]]:

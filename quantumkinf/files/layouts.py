@@ -15,11 +15,11 @@ def as_stack(array: Array, source: str, remedy: str) -> Array:
     readings = [stack for stack in _readings(array) if stack.shape[-2] > 1]
     if len(readings) > 1:
         fitting = [stack for stack in readings if _holds_states(stack)]
-        # Readings of one shape that both fit are equal, by Hermitian symmetry.
-        if len({stack.shape for stack in fitting}) > 1:
+        if _differ(fitting):
             raise InputError(
                 f"{source} has shape {array.shape}, which is ambiguous: it reads both as "
-                f"{_describe(fitting[0])} and as {_describe(fitting[-1])}; save a 3-D array"
+                f"{_describe(fitting[0])} and as {_describe(fitting[-1])}; "
+                "save a complex array of shape (states, d, d)"
             )
         readings = fitting or readings[: array.ndim > 2]
     if not readings:
@@ -29,6 +29,21 @@ def as_stack(array: Array, source: str, remedy: str) -> Array:
         )
     check_stack(readings[0].shape, source)
     return readings[0]
+
+
+def as_square(array: Array, source: str) -> Array:
+    """The Hermitian matrix whose real and imaginary parts `array` holds apart, or else `array`."""
+    fitting = [
+        matrix
+        for matrix in _joined_parts(array)
+        if asymmetries(matrix) <= ROUNDING_ALLOWANCE * abs(matrix).max()
+    ]
+    if _differ(fitting):
+        raise InputError(
+            f"{source} is ambiguous: its real and imaginary parts may be in blocks or in "
+            "alternate columns; save a complex matrix"
+        )
+    return fitting[0] if fitting else array
 
 
 def is_kets(stack: Array) -> bool:
@@ -63,7 +78,31 @@ def _readings(array: Array) -> list[Array]:
         readings.append(array.reshape(-1, width, width))
     if width % height == 0:
         readings.append(array.reshape(height, -1, height).swapaxes(0, 1))
-    return readings
+    return readings + _joined_parts(array)
+
+
+def _joined_parts(array: Array) -> list[Array]:
+    """The complex matrices that a real `(d, 2d)` or `(2d, d)` array may hold.
+
+    Blocks may come in either order, since only one order is Hermitian.
+    """
+    if array.ndim != 2 or max(array.shape) != 2 * min(array.shape) or array.imag.any():
+        return []
+    is_wide = array.shape[1] > array.shape[0]
+    first, second = np.split(array.real, 2, axis=int(is_wide))
+    parts = [(first, second), (second, first)]
+    if is_wide:
+        parts.append((array.real[:, ::2], array.real[:, 1::2]))
+    return [real + 1j * imaginary for real, imaginary in parts if len(real) > 1]
+
+
+def _differ(readings: list[Array]) -> bool:
+    """Whether readings differ by more than the asymmetry that rounding leaves in one matrix."""
+    return any(
+        reading.shape != readings[0].shape
+        or abs(reading - readings[0]).max() > 2 * ROUNDING_ALLOWANCE * abs(reading).max()
+        for reading in readings[1:]
+    )
 
 
 def _holds_states(stack: Array) -> bool:
@@ -72,4 +111,6 @@ def _holds_states(stack: Array) -> bool:
 
 
 def _describe(stack: Array) -> str:
+    if stack.ndim == 2:
+        return f"the real and imaginary parts of one matrix of dimension {len(stack)}"
     return f"{len(stack)} {'kets' if is_kets(stack) else 'matrices'} of dimension {stack.shape[-2]}"

@@ -23,7 +23,7 @@ MAX_UNPACKED_BYTES = 160 * 2**20
 USE_BINARY = "keep large arrays in .npy files"
 
 
-def check_size(found: int, limit: int, unit: str, source: object, remedy: str) -> None:
+def check_limit(found: int, limit: int, unit: str, source: object, remedy: str) -> None:
     if found > limit:
         raise LimitError(f"{source} is past the limit of {limit:,} {unit}; {remedy}")
 
@@ -34,7 +34,7 @@ def check_stored_shapes(shapes: list[tuple[int, ...]], source: object) -> None:
         if len(shape) > 1 and shape[-1] == shape[-2]:
             check_dimension(shape[-1], str(source), MAX_SOLVER_DIMENSION)
     entries = sum(map(prod, shapes))
-    check_size(entries, MAX_FILE_ENTRIES, "matrix entries", source, "use fewer states at a time")
+    check_limit(entries, MAX_FILE_ENTRIES, "matrix entries", source, "use fewer states at a time")
 
 
 def check_stack(shape: tuple[int, ...], source: object) -> None:
@@ -44,8 +44,8 @@ def check_stack(shape: tuple[int, ...], source: object) -> None:
 
 
 def check_array_count(count: int, source: object) -> None:
-    check_size(count, MAX_ARRAYS, "arrays", source, "save the states as one stack")
+    check_limit(count, MAX_ARRAYS, "arrays", source, "save the states as one stack")
 
 
 def check_state_count(count: int, source: object) -> None:
-    check_size(count, MAX_STATES, "states", source, "use fewer at a time")
+    check_limit(count, MAX_STATES, "states", source, "use fewer at a time")

@@ -8,24 +8,35 @@ from typing import Any
 
 from scipy.io.matlab import loadmat, matfile_version
 
+from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
-from quantumkinf.files.binary_files import NUMERIC_KINDS, StoredArray, load_chosen
-from quantumkinf.files.limits import MAX_UNPACKED_BYTES, check_array_count, check_size
+from quantumkinf.files.documents import read_text
+from quantumkinf.files.limits import MAX_UNPACKED_BYTES, check_array_count, check_limit
+from quantumkinf.files.named_arrays import NUMERIC_KINDS, StoredArray, load_chosen
+from quantumkinf.files.octave_text import read_octave_text
 
 _TAGGED_VERSION, _HDF5_VERSION = 1, 2
 _HEADER_BYTES = 128
+_HDF5_SIGNATURE = b"\x89HDF"
 _COMPRESSED = 15
 
 
 def read_mat(path: Path, key: str | None) -> dict[str, Array]:
     with path.open("rb") as file:
-        version, _ = matfile_version(file)
+        start = file.read(_HEADER_BYTES)
+        if start.startswith(b"#"):  # Octave's default format, whatever the suffix
+            return read_octave_text(read_text(path), path, key)
+        if start.startswith(b"Octave-1"):
+            raise InputError(f"{path} is in Octave's binary format; save it with -v7")
+        version = _HDF5_VERSION if start.startswith(_HDF5_SIGNATURE) else matfile_version(file)[0]
         if version == _HDF5_VERSION:
             from quantumkinf.files.hdf5_files import read_hdf5
 
             return read_hdf5(path, key)
         size = _unpacked_bytes(path) if version == _TAGGED_VERSION else path.stat().st_size
-        check_size(size, MAX_UNPACKED_BYTES, "bytes unpacked", path, "save the states on their own")
+        check_limit(
+            size, MAX_UNPACKED_BYTES, "bytes unpacked", path, "save the states on their own"
+        )
         variables = loadmat(file, spmatrix=False)
     stored = [
         array

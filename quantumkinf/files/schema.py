@@ -14,6 +14,7 @@ from quantumkinf.base.numbers import parse_number
 from quantumkinf.base.pauli import pauli_sum, state_from_means
 from quantumkinf.files.documents import Section
 from quantumkinf.files.limits import check_state_count, check_stored_shapes
+from quantumkinf.files.partial_means import StateData, from_means
 
 _DEEPEST_STACK = 5
 _FILE_NAME = re.compile(r".*\.(?![IXYZ]+$)[A-Za-z][A-Za-z0-9]+(?::.*)?|[.~]*/.*")
@@ -94,6 +95,10 @@ class MatrixEntry(Section):
         if self.ket is not None and self.ket.size != max(self.ket.shape):
             raise InputError(f"a ket is one list of amplitudes, not of shape {self.ket.shape}")
         return self
+
+    def state(self, source: str) -> StateData:
+        """Like `array`, but some Pauli means may be missing."""
+        return self.array(source) if self.means is None else from_means(self.means, source)
 
     def array(self, source: str) -> Array:
         """The numbers as they were written, not yet checked to be a state or an observable."""

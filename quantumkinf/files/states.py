@@ -10,45 +10,123 @@ import numpy as np
 
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
-from quantumkinf.base.observables import as_observable
+from quantumkinf.base.observables import Observable, as_observable
 from quantumkinf.base.pauli import pauli_sum
+from quantumkinf.base.repair import Eigenspaces
+from quantumkinf.base.states import PartialState, States
 from quantumkinf.files.adjustments import Adjustment, adjusted_states
-from quantumkinf.files.array_files import Location, read_arrays
-from quantumkinf.files.layouts import as_stack
+from quantumkinf.files.array_files import Location, read_arrays, read_state_data
+from quantumkinf.files.layouts import as_square, as_stack
 from quantumkinf.files.limits import check_stack
+from quantumkinf.files.partial_means import PartialMeans, StateData, matrix_with_same_law
 from quantumkinf.files.schema import is_file_name
-from quantumkinf.files.text_files import as_table, matrix_from_rows, split_table
+from quantumkinf.files.tables import split_table
+from quantumkinf.files.text_matrices import as_table, matrix_from_rows
 
 
 class Found(NamedTuple):
-    """An array that should hold states, with the name they get and where it came from."""
+    """What should hold states, with the name that they get and where it came from."""
 
     name: str
     source: str
-    array: Array
+    data: StateData
     remedy: str = ""  #: what to add to an error about it
 
 
-def read_states(path: str | Path, *, repair: bool = False) -> dict[str, Array]:
-    """The density matrices in a file, by name. `"data.npz:rho"` chooses one array of several.
+class Arms(NamedTuple):
+    """States by name, for the user and for the solvers, and the changes made to them."""
 
-    A trace or norm within 1e-3 of 1 is renormalised. With `repair`, a matrix that has a negative
-    eigenvalue is replaced by the nearest state. Each such change is reported by a warning.
+    given: dict[str, Array | PartialState]
+    checked: dict[str, States | PartialState]
+    adjustments: list[Adjustment]
+
+
+class Effect(NamedTuple):
+    """A reward observable, for the user and for the solvers."""
+
+    given: Array
+    checked: Observable
+
+
+def read_states(
+    path: str | Path, *, repair: bool = False, effect: str | Path | None = None
+) -> dict[str, Array | PartialState]:
+    """The density matrices in a file, by name.
+
+    A trace or norm within 1e-3 of 1 is renormalised. Each change is reported by a warning.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file. "data.npz:rho" chooses one array, group, sheet or column of it.
+    repair : bool
+        Replace a matrix that has a negative eigenvalue by the nearest state.
+    effect : str or Path, optional
+        The reward observable, as `read_observable` takes it. With it, a repair keeps each mean
+        reward, and Pauli means need only fix the spectral law.
+
+    Returns
+    -------
+    dict
+        A matrix `(d, d)` for each name, or a `PartialState` where only the spectral law is known.
+
+    Raises
+    ------
+    InputError
+        If the file is ambiguous or holds something else than states; the message names the place.
+
+    Examples
+    --------
+    >>> from quantumkinf.files import read_states
+    >>> import numpy as np
+    >>> np.save("kets.npy", [[1, 0], [0.6, 0.8], [0, 1]])
+    >>> list(read_states("kets.npy"))
+    ['kets[0]', 'kets[1]', 'kets[2]']
     """
     location = Location.parse(path)
-    states, adjustments = checked_states(find_states(location, default_name(location)), repair)
-    for adjustment in adjustments:
+    observable = None if effect is None else read_effect(effect).checked
+    effect_location = None if effect is None else file_location(effect)
+    found = find_states(location, default_name(location), effect_location)
+    arms = checked_states(found, repair, observable)
+    for adjustment in arms.adjustments:
         warnings.warn(str(adjustment), stacklevel=2)
-    return states
+    return arms.given
 
 
 def read_observable(source: str | Path) -> Array:
-    """The Hermitian matrix in a file, or in text such as "0.5*I + 0.5*Z" or "[[1,0],[0,0]]"."""
+    """The Hermitian matrix in a file or in text.
+
+    Parameters
+    ----------
+    source : str or Path
+        A file, FILE:NAME, a Pauli sum such as "0.5*I + 0.5*Z", or a list such as "[[1,0],[0,0]]".
+
+    Returns
+    -------
+    ndarray
+        The matrix `(d, d)`, with its entries as they were written.
+
+    Raises
+    ------
+    InputError
+        If `source` does not hold exactly one Hermitian matrix.
+
+    Examples
+    --------
+    >>> from quantumkinf.files import read_observable
+    >>> read_observable("(I + Z)/2")
+    array([[1., 0.],
+           [0., 0.]])
+    """
+    return read_effect(source).given
+
+
+def read_effect(source: str | Path) -> Effect:
     if location := file_location(source):
-        return observable_at(location)
-    if table := as_table(str(source)):
-        return checked_observable(matrix_from_rows(split_table(table, Path("effect"))), "effect")
-    return checked_observable(pauli_sum(str(source), "effect"), "effect")
+        return effect_at(location)
+    if not re.search("[XYZ]", str(source)) and (table := as_table(str(source))):
+        return checked_effect(matrix_from_rows(split_table(table, Path("effect"))), "effect")
+    return checked_effect(pauli_sum(str(source), "effect"), "effect")
 
 
 def file_location(source: str | Path) -> Location | None:
@@ -61,19 +139,24 @@ def file_location(source: str | Path) -> Location | None:
     return None
 
 
-def observable_at(location: Location) -> Array:
-    arrays = read_arrays(location, means_allowed=False)
+def effect_at(location: Location) -> Effect:
+    arrays = read_arrays(location)
     if len(arrays) > 1:
         raise InputError(
             f"{location} holds {len(arrays)} arrays ({', '.join(list(arrays)[:20])}); "
             f"choose the observable as {location.path}:NAME"
         )
-    return checked_observable(arrays.popitem()[1], str(location))
+    return checked_effect(as_square(arrays.popitem()[1], str(location)), str(location))
 
 
-def checked_observable(array: Array, source: str) -> Array:
-    as_observable(array, source)
-    return _real_if_possible(array)
+def checked_effect(array: Array, source: str) -> Effect:
+    if array.ndim != 2 or array.shape[0] != array.shape[1]:
+        # A vector may be a ket or a list of eigenvalues.
+        raise InputError(
+            f"{source} has shape {array.shape}; expected a square matrix, "
+            "or { ket = [...] } in an instance file"
+        )
+    return Effect(_real_if_possible(array), as_observable(array, source))
 
 
 def default_name(location: Location) -> str:
@@ -81,54 +164,63 @@ def default_name(location: Location) -> str:
 
 
 def find_states(location: Location, name: str, effect: Location | None = None) -> list[Found]:
-    """The arrays at a location, less the one that is the observable if there are several."""
+    """What a location holds, less the array that is the observable if there are several."""
     path = location.path
-    arrays = read_arrays(location)
+    arrays = read_state_data(location)
     if len(arrays) == 1:
         return [Found(name, str(location), arrays.popitem()[1])]
     if effect and effect.key and path.samefile(effect.path):
         arrays.pop(effect.key.strip("/"), None)
     remedy = f" (to read one array of this file alone, write {path}:NAME)"
     return [
-        Found(key if location.key == name else f"{name}/{key}", f"{path}:{key}", array, remedy)
-        for key, array in arrays.items()
+        Found(key if location.key == name else f"{name}/{key}", f"{path}:{key}", data, remedy)
+        for key, data in arrays.items()
     ]
 
 
-def checked_states(
-    found: Iterable[Found], repair: bool
-) -> tuple[dict[str, Array], list[Adjustment]]:
-    """Every state by its name, all of one dimension; sizes are checked before any is solved."""
-    stacks = _stacks(found)
-    states: dict[str, Array] = {}
-    adjustments: list[Adjustment] = []
-    for name, source, stack, remedy in stacks:
+def checked_states(found: Iterable[Found], repair: bool, effect: Observable | None) -> Arms:
+    """Every state by its name, all of one dimension. Sizes are checked before any eigenvalue."""
+    arms = Arms({}, {}, [])
+    for (name, source, data, remedy), stack in _stacks(found, effect):
         try:
-            named, changes = adjusted_states(stack, name, source, repair)
+            adjusted = adjusted_states(stack, name, source, repair, effect)
         except InputError as error:
             raise InputError(f"{error}{remedy}") from None
-        for arm, state in named:
-            if arm in states:
+        for place, (arm, matrix) in enumerate(zip(adjusted.names, adjusted.matrices, strict=True)):
+            if arm in arms.given:
                 raise InputError(f"two arms are named {arm!r}")
-            states[arm] = _real_if_possible(state)
-        adjustments += changes
-    return states, adjustments
+            given, checked = _real_if_possible(matrix), adjusted.states.pick(place)
+            is_partial = isinstance(data, PartialMeans)
+            arms.given[arm] = PartialState(given) if is_partial else given
+            arms.checked[arm] = PartialState(checked) if is_partial else checked
+        arms.adjustments.extend(adjusted.adjustments)
+    return arms
 
 
-def _stacks(found: Iterable[Found]) -> list[Found]:
-    stacks: list[Found] = []
+def _stacks(found: Iterable[Found], effect: Observable | None) -> list[tuple[Found, Array]]:
+    """Each item with its matrices `(..., d, d)` or kets `(..., d, 1)`."""
+    spaces = None if effect is None else Eigenspaces.of(effect)
+    stacks: list[tuple[Found, Array]] = []
     count = 0
     for item in found:
-        stack = as_stack(item.array, item.source, item.remedy)
-        dimension, first = stack.shape[-2], stacks[0] if stacks else None
-        if first and dimension != first.array.shape[-2]:
+        if isinstance(item.data, PartialMeans):
+            stack = matrix_with_same_law(item.data, spaces)
+        else:
+            stack = as_stack(item.data, item.source, item.remedy)
+        stacks.append((item, stack))
+        dimension, (first, first_stack) = stack.shape[-2], stacks[0]
+        if dimension != first_stack.shape[-2]:
             raise InputError(
                 f"{item.source} has dimension {dimension}, "
-                f"but {first.source} has {first.array.shape[-2]}{item.remedy}"
+                f"but {first.source} has {first_stack.shape[-2]}{item.remedy}"
             )
-        stacks.append(item._replace(array=stack))
         count += stack[..., 0, 0].size
         check_stack((count, dimension, dimension), f"with {item.source}, the set of states")
+    if spaces is not None and len(spaces.basis) != dimension:
+        raise InputError(
+            f"the effect has dimension {len(spaces.basis)}, "
+            f"but the arm {first.name} has {dimension}"
+        )
     return stacks
 
 

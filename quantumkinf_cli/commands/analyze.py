@@ -9,7 +9,7 @@ from quantumkinf_cli.commands.constants import (
     print_constants,
     write_constants,
 )
-from quantumkinf_cli.commands.verify import check_arms, check_size
+from quantumkinf_cli.commands.verify import check_arms, check_collapse_dimension, left_out_note
 from quantumkinf_cli.experiment_arguments import (
     DEFAULT_EXPERIMENT,
     Count,
@@ -50,37 +50,41 @@ def analyze(
     from bandits import spectral
     from quantumkinf_cli.experiment_files import write_files
 
-    loaded = instance.load(notes_in_report=not json)
-    check_size(loaded)
+    loaded = instance.load(notes_in_report=not json, partial_allowed=True)
+    arms, effect = loaded.checked_arms, loaded.checked_effect
+    has_whole_states = len(loaded.partial_arms) < len(arms)
+    if has_whole_states:
+        check_collapse_dimension(loaded)
     found = None
     if experiment.out and (experiment.out.expanduser() / CONSTANTS_FILE).exists():
         # Only the constants can tell whether that table is of this instance.
-        found = regret_constants(loaded.arms, loaded.effect)
+        found = regret_constants(arms, effect)
         check_constants_output(found, experiment.out)
     # Otherwise the simulation comes first, so that a fault in its options wastes no solver time.
     with compiling_notice():
-        results = spectral.simulate(
-            loaded.arms, loaded.effect, ["kl-ucb"], horizon, runs, **experiment.options()
-        )
+        results = spectral.simulate(arms, effect, ["kl-ucb"], horizon, runs, **experiment.options())
     summary = spectral.summarise(results)
-    found = found or regret_constants(loaded.arms, loaded.effect)
-    check = check_arms(loaded, experiment.seed)
+    found = found or regret_constants(arms, effect)
+    check = check_arms(loaded, experiment.seed) if has_whole_states else None
     files = []
     if experiment.out:
         files += write_files(results, experiment.out)
         files += write_constants(found, loaded, experiment.out)
     if json:
-        parts = {"collapse": check.to_dict(), "simulation": summary}
+        parts = {"collapse": check.to_dict() if check else None, "simulation": summary}
         print_json(found.to_dict() | parts | {"adjustments": loaded.adjustments, "files": files})
     else:
         print_constants(found)
         print_text()
-        check.print_minimum()
-        check.print_verdict()
+        if check:
+            check.print_minimum()
+            check.print_verdict()
+        else:
+            print_text(f"note: {left_out_note(loaded.partial_arms)}")
         print_text()
         _print_simulation(summary)
         print_saved(files)
-    return int(not check.holds)
+    return int(check is not None and not check.holds)
 
 
 def _print_simulation(summary: "Summary") -> None:

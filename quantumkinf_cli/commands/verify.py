@@ -1,10 +1,11 @@
 """`quantumkinf verify`, and the collapse check as `analyze` also reports it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import MAX_COLLAPSE_DIMENSION, check_dimension
 from quantumkinf.base.observables import spectral_laws
 from quantumkinf.base.states import as_arms
@@ -13,9 +14,6 @@ from quantumkinf.files import Instance
 from quantumkinf_cli.experiment_arguments import Count
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import JsonFlag, print_json, print_table, print_text
-
-# The collapse check of an instance's arms, as `verify` and `analyze` report it.
-
 
 _MATRICES = ("minimiser", "witness")
 
@@ -27,6 +25,7 @@ class ArmsCheck:
     names: list[str]
     threshold: float
     report: CollapseReport
+    left_out: list[str]  #: arms of which only the spectral law is known
 
     @property
     def holds(self) -> bool:
@@ -39,6 +38,7 @@ class ArmsCheck:
             "holds": self.holds,
             "threshold": self.threshold,
             "tolerance": TOLERANCE,
+            "left_out": self.left_out,
             "arms": [dict(zip(["name", *keys], row, strict=True)) for row in rows],
         }
 
@@ -76,28 +76,44 @@ class ArmsCheck:
                 "\nEvery arm listed reaches the threshold, so the collapse is only 0 = 0; "
                 "verify --threshold sets a higher one."
             )
+        if self.left_out:
+            print_text(f"note: {left_out_note(self.left_out)}")
 
     def _print(self, columns: dict[str, Any], title: str) -> None:
         print_table(["arm", *columns], zip(self.names, *columns.values(), strict=True), title=title)
 
 
-def check_arms(instance: Instance, seed: int, names: tuple[str, ...] = ()) -> ArmsCheck:
-    """Check the named arms, or else all, at the instance's threshold."""
-    check_size(instance)
-    chosen = {name: instance.arm(name) for name in names} or instance.arms
-    threshold = instance.threshold
+def check_arms(
+    instance: Instance, seed: int, names: tuple[str, ...] = (), threshold: float | None = None
+) -> ArmsCheck:
+    """Check the named arms, or else all whose states are known, by default at the best mean."""
+    check_collapse_dimension(instance)
+    for name in names:
+        instance.arm(name)  # refuses a misspelt name
+    arms, effect = instance.checked_arms, instance.checked_effect
+    unknown = set(instance.partial_arms)
+    left_out = [name for name in names or arms if name in unknown]
+    chosen = {name: arms[name] for name in names or arms if name not in unknown}
+    if not chosen:
+        raise InputError(f"{left_out_note(left_out)}; give all the Pauli means of an arm")
     if threshold is None:
-        threshold = spectral_laws(instance.arms, instance.effect).best_mean
-    report = verify_collapse(as_arms(chosen), instance.effect, threshold, seed)
-    return ArmsCheck(list(chosen), threshold, report)
+        threshold = instance.threshold
+    if threshold is None:
+        threshold = spectral_laws(arms, effect).best_mean
+    report = verify_collapse(as_arms(chosen), effect, threshold, seed)
+    return ArmsCheck(list(chosen), threshold, report, left_out)
 
 
-def check_size(instance: Instance) -> None:
+def check_collapse_dimension(instance: Instance) -> None:
     dimension = len(instance.effect)
     check_dimension(dimension, "for the collapse check, each arm", MAX_COLLAPSE_DIMENSION)
 
 
-# `quantumkinf verify`.
+def left_out_note(names: list[str]) -> str:
+    return (
+        "the collapse check needs whole states, "
+        f"and only the spectral law is known of {', '.join(names)}"
+    )
 
 
 def verify(
@@ -120,10 +136,8 @@ def verify(
     seed
         The seed of the random starts, measurements and states.
     """
-    loaded = instance.load(notes_in_report=not json)
-    if threshold is not None:
-        loaded = replace(loaded, threshold=threshold)
-    check = check_arms(loaded, seed, arm)
+    loaded = instance.load(notes_in_report=not json, partial_allowed=True)
+    check = check_arms(loaded, seed, arm, threshold)
     if json:
         print_json(check.to_dict() | {"adjustments": loaded.adjustments})
     else:

@@ -6,6 +6,9 @@ import pytest
 from bandits import spectral
 from quantumkinf.files import built_in_instance
 
+BELL = "(II + XX - YY + ZZ)/4"
+THREE_MEANS = Path(__file__).parents[1] / "data" / "files" / "three-means.csv"
+
 
 def test_it_joins_the_other_commands(run):
     result = run("analyze", "--horizon", "1e3", "--runs", 8, "--seed", 3, "--json").json
@@ -37,3 +40,37 @@ def test_ion_trap_states(run):
     simulation = result["simulation"]
     assert 0 < simulation["policies"][0]["regret"] < simulation["regret_bound"]
     assert result["adjustments"] == []
+
+
+@pytest.mark.skipif("QUANTUMKINF_LAB_DATA" not in os.environ, reason="no laboratory data")
+def test_rigetti_means_keep_their_fidelity(run):
+    means = Path(os.environ["QUANTUMKINF_LAB_DATA"], "rigetti-bell", "bell-state-tomography.csv")
+    outcome = run("analyze", means, "--effect", BELL, "--repair", "--runs", 4, "--json")
+    # (1 + XX − YY + ZZ)/4, from the three rows of the table.
+    assert (outcome.status, round(outcome.json["arms"][0]["mean"], 4)) == (0, 0.9935)
+
+
+def test_means_that_fix_only_the_spectral_law(run, tmp_path):
+    given = THREE_MEANS, "--effect", BELL
+    result = run("analyze", *given, "--runs", 4, "--json").json
+    # gap / kl(0.969767085, 0.976893875), for the two fidelities.
+    assert result["single_copy"] == pytest.approx(6.9401690465, abs=1e-10)
+    assert (result["memory_floor"], result["collapse"]) == (None, None)
+    assert result["simulation"]["policies"][0]["regret"] > 0
+    assert "collapse check needs whole states" in run("analyze", *given, "--runs", 4).out
+    assert "undetermined" in run("constants", *given, "--out", tmp_path / "new").out
+    assert (tmp_path / "new" / "constants.csv").read_text().endswith(",,\n")
+    for command in ["verify"], ["search"], ["constants", "--certify"]:
+        status, _, error = run(*command, *given)
+        assert status != 0
+        assert "spectral law" in error
+
+
+def test_an_arm_known_by_its_law_sets_the_threshold_for_the_others(run, tmp_path):
+    path = tmp_path / "mixed.toml"
+    path.write_text('effect = "Z"\n[arms]\nbest = { means = { Z = 0.9 } }\na = "(I + 0.9X)/2"')
+    result = run("verify", path, "--json").json
+    assert (result["holds"], result["left_out"]) == (True, ["best"])
+    assert result["threshold"] == pytest.approx(0.9)
+    floor = run("constants", path, "--json").json["memory_floor"]
+    assert floor == pytest.approx(2 * run("constants", "--json").json["memory_floor"])

@@ -1,11 +1,13 @@
 """States and slow, plain constructions that the file tests compare against."""
 
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 
 from quantumkinf.files import read_states
 
+DATA = Path(__file__).parents[1] / "data" / "files"
 PAULI = {
     "I": np.eye(2),
     "X": np.array([[0, 1], [1, 0]]),

@@ -1,10 +1,14 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from quantumkinf.base.errors import InputError
+from quantumkinf.base.states import Spectrum
 from quantumkinf.files import load_instance, read_states, write_instance
 
-from .samples import RHO, assert_same, only_state, random_state
+from .samples import DATA, RHO, assert_same, only_state, random_state
 
 HEAD = 'effect = "0.5*I + 0.5*Z"\n[arms]\n'
 
@@ -165,3 +169,42 @@ def test_arms_from_a_generator_are_written_to_the_home_folder(tmp_path, monkeypa
     monkeypatch.setenv("HOME", str(tmp_path))
     write_instance("~/arms.toml", (state for state in [RHO, RHO.T]), np.diag([1, 0]))
     assert_same(load_instance(tmp_path / "arms.toml").arms["1"], RHO.T)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = write_instance(tmp_path / "i.toml", [RHO], np.diag([1, 0]))
+    before = path.read_bytes()
+    program = (
+        "import resource, sys, numpy as np; from quantumkinf.files import write_instance; "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)); "
+        "write_instance(sys.argv[1], [np.eye(8) / 8], np.eye(8))"
+    )
+    run = subprocess.run([sys.executable, "-B", "-c", program, path], capture_output=True)
+    assert b"InputError: cannot write" in run.stderr
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_instance_files_of_the_first_release_open_whole():
+    folder = DATA.parent / "released" / "46a62d1"
+    qubit, qutrit = load_instance(folder / "qubit.toml"), load_instance(folder / "qutrit.json")
+    assert [*qubit.arms, *qutrit.arms] == ["coherent", "best", "best", "uniform", "mixed"]
+    assert_same(qubit.effect, np.diag([1, 0]))
+    assert_same(list(qubit.arms.values()), [[[0.5, 0.45], [0.45, 0.5]], np.diag([0.95, 0.05])])
+    assert_same(qutrit.effect, np.diag([1, 0.5, 0]))
+    uniform = np.outer([1, 1j, -1], [1, -1j, -1]) / 3
+    mixed = [[0.4, 0.1, -0.15j], [0.1, 0.4, 0], [0.15j, 0, 0.2]]
+    assert_same(list(qutrit.arms.values()), [np.diag([0.7, 0.2, 0.1]), uniform, mixed])
+    assert qubit.adjustments == qutrit.adjustments == ()
+
+
+@pytest.mark.parametrize("text", ["0.5,0.5", "0.95,0.05", "0.9995,0.0005"])
+def test_probabilities_are_not_renormalised_into_a_ket(write, text):
+    with pytest.raises(InputError, match="write probabilities as a diagonal matrix"):
+        read_states(write(text), repair=True)
+
+
+def test_every_form_of_a_state_is_written(tmp_path):
+    arms = [Spectrum([0.9, 0.1]), {"X": 0, "Y": 0.9, "Z": 0}, [0, 1]]
+    instance = load_instance(write_instance(tmp_path / "i.toml", arms, "(I + Z)/2"))
+    assert_same(list(instance.arms.values()), [np.diag([0.9, 0.1]), RHO, np.diag([0, 1])])

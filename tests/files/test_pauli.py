@@ -22,6 +22,7 @@ from .samples import RHO, assert_same, only_state, word_matrix
         ("1e-1 XZ + -2.5E+0*ZX + XZ/2", {"XZ": 0.6, "ZX": -2.5}),
         ("0.5 + 0.5*ZZ − I", {"II": -0.5, "ZZ": 0.5}),
         ("(0.5+0j)*X⊗Y + (1/4)*ZZ", {"XY": 0.5, "ZZ": 0.25}),
+        ("[X0 Z1] - [Y1]", {"XZ": 1, "IY": -1}),
         ("1.XX", {"XX": 1}),
     ],
 )
@@ -95,10 +96,10 @@ def test_rigetti_means_need_repair():
     path = Path(os.environ["QUANTUMKINF_LAB_DATA"], "rigetti-bell", "bell-state-tomography.csv")
     with pytest.raises(InputError, match=r"-0\.0202171; --repair"):
         load_instance(path, effect="ZZ")
-    instance = load_instance(path, effect="ZZ", repair=True)
+    instance = load_instance(path, effect="(II + XX - YY + ZZ)/4", repair=True)
     (state,), (change,) = instance.arms.values(), instance.adjustments
-    assert_same(np.linalg.eigvalsh(state), [0, 0, 0.012930, 0.987070], 1e-6)
-    assert change.distance == pytest.approx(0.024423, abs=1e-6)
+    assert np.vdot(instance.effect, state).real == pytest.approx(0.9935, abs=5e-5)
+    assert change.kept == "spectral law"
     # The table's X0 is -0.050 and its X1 is 0.005, so this fixes the order of the qubits.
     assert np.trace(state @ word_matrix("XI")).real < -0.02
 

@@ -127,7 +127,8 @@ def test_other_text_gives_states_or_a_clean_error(write, name):
         except InputError:
             refused += 1
             continue
-        for state in instance.arms.values():
+        for arm in instance.arms.values():
+            state = getattr(arm, "matrix", arm)
             assert np.trace(state) == pytest.approx(1, abs=1e-11)
             assert np.linalg.eigvalsh(state)[0] > -1e-11
     assert refused > 100

@@ -113,12 +113,10 @@ def test_faults_name_their_cause(write, text, message):
         read_states(write(text))
 
 
-def test_other_encodings_and_workbooks_say_how_to_save(tmp_path):
+def test_other_encodings_say_how_to_save(tmp_path):
     (tmp_path / "rho.txt").write_text("1,0\n0,0", encoding="utf-16")
     with pytest.raises(InputError, match="save it as UTF-8"):
         read_states(tmp_path / "rho.txt")
-    with pytest.raises(InputError, match="save the sheet as CSV"):
-        read_states(tmp_path / "rho.xlsx")
 
 
 def test_an_observable_may_be_typed_as_a_list():

@@ -1,30 +1,29 @@
-"""What binary formats have in common, and NumPy's .npy and .npz files, read without pickle."""
+"""The named arrays of a file: choosing among them, and joining real and imaginary parts."""
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import IO, NamedTuple
-from zipfile import ZipFile
-
-from numpy.lib import format as npy
+from typing import Any, NamedTuple
 
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
-from quantumkinf.files.complex_parts import paired_names
 from quantumkinf.files.documents import suggestion
-from quantumkinf.files.limits import check_array_count, check_stored_shapes
-
-# What the binary formats have in common: named arrays, of known shape before they are loaded.
-
+from quantumkinf.files.limits import check_stored_shapes
 
 NUMERIC_KINDS = "iufc"
 
+_REAL = re.compile(r"(?<![a-z])re(?:al)?(?![a-z])", re.IGNORECASE)
+_IMAGINARY = re.compile(r"(?<![a-z])im(?:ag|aginary)?(?![a-z])", re.IGNORECASE)
+
 
 class StoredArray(NamedTuple):
+    """An array whose shape is known before it is loaded."""
+
     key: str
     shape: tuple[int, ...]
-    load: Callable[[], Array]
+    load: Callable[[], Any]
 
 
 def load_chosen(stored: Iterable[StoredArray], path: Path, key: str | None) -> dict[str, Array]:
@@ -39,6 +38,15 @@ def load_chosen(stored: Iterable[StoredArray], path: Path, key: str | None) -> d
             raise InputError(f"{path} has no array {key!r}; {suggestion(key, known)}")
     check_stored_shapes([array.shape for array in chosen], path)
     return {array.key: array.load() for array in chosen}
+
+
+def paired_names(names: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """Each pair such as rho_re and rho_im, or Real and Imag, after the name that they share."""
+    imaginary = {tuple(_IMAGINARY.split(name)): name for name in names}
+    for name in names:
+        rest = tuple(_REAL.split(name))
+        if len(rest) == 2 and rest in imaginary:
+            yield "".join(rest).strip("_-./() "), name, imaginary[rest]
 
 
 def refuse_pickle(source: object) -> InputError:
@@ -64,44 +72,3 @@ def _complex(real: StoredArray, imaginary: StoredArray) -> Array:
 
 def _is_within(name: str, key: str) -> bool:
     return name == key or name.startswith((f"{key}/", f"{key}["))
-
-
-# NumPy's .npy and .npz files. Headers are read first, and pickles never.
-
-
-Opener = Callable[[], IO[bytes]]
-
-
-def read_npy(path: Path, key: str | None) -> dict[str, Array]:
-    return load_chosen(_stored("", lambda: path.open("rb"), path), path, key)
-
-
-def read_npz(path: Path, key: str | None) -> dict[str, Array]:
-    with ZipFile(path) as archive:
-        members = [name for name in archive.namelist() if name.endswith(".npy")]
-        check_array_count(len(members), path)
-        stored = [
-            array
-            for name in members
-            for array in _stored(name[:-4], partial(archive.open, name), f"{path}:{name[:-4]}")
-        ]
-        return load_chosen(stored, path, key)
-
-
-def _stored(key: str, open_file: Opener, source: object) -> Iterator[StoredArray]:
-    with open_file() as file:
-        is_first_version = npy.read_magic(file) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
-
-    def load() -> Array:
-        if dtype.hasobject:
-            raise refuse_pickle(source)
-        with open_file() as file:
-            return npy.read_array(file, allow_pickle=False)
-
-    if dtype.hasobject:
-        # One pickled object may be a whole state, so it is not passed over as a scalar is.
-        yield StoredArray(key, (2,), load)
-    elif dtype.kind in NUMERIC_KINDS:
-        yield StoredArray(key, shape, load)

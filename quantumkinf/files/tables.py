@@ -1,32 +1,29 @@
-"""Matrices and tables in text files: rows of cells, or nested brackets."""
+"""Tables as rows of cells: text with any separator, and the sheets of workbooks."""
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from quantumkinf.base.errors import InputError
-from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.numbers import parse_number
-from quantumkinf.files.complex_parts import paired_names
+from quantumkinf.files.documents import read_text, suggestion
 from quantumkinf.files.limits import (
+    MAX_TEXT_BYTES,
     MAX_TEXT_LINES,
     MAX_TEXT_VALUES,
     USE_BINARY,
-    check_size,
-    check_stored_shapes,
+    check_limit,
 )
 
-# Text as rows of cells, whichever separator it was saved with.
-
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _SPACES = " "
 #: In order of preference: in "0,5;0,5" the commas are decimal.
 _SEPARATORS = (";", "\t", ",", "|", _SPACES)
+#: The separator is chosen from this corner of a table, so that a large one is split only once.
 _SAMPLED_LINES = 40
 _SAMPLED_CELLS = 8
 
@@ -41,7 +38,7 @@ _GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 class Row(NamedTuple):
     """The cells of one line, less the empty ones at its end."""
 
-    source: Path
+    source: Path | str  #: the file, or FILE:SHEET
     line: int
     cells: list[str]
 
@@ -57,9 +54,33 @@ class Row(NamedTuple):
         return value
 
 
+def read_tables(path: Path, key: str | None = None) -> dict[str, list[Row]]:
+    """The tables in a file, by name: a workbook's sheets, or a text file's one table as "".
+
+    `key` chooses a sheet; a text file has none, so it is then not used. Empty sheets are left out.
+    """
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return {"": split_table(read_text(path), path)}
+    sheets = _read_sheets(path)
+    if key is not None:
+        if key not in sheets:
+            raise InputError(f"{path} has no sheet {key!r}; {suggestion(key, sheets)}")
+        sheets = {key: sheets[key]}
+    tables = {}
+    for name, lines in sheets.items():
+        source = f"{path}:{name}"
+        numbered = enumerate(lines, start=1)
+        if rows := _filled(Row(source, number, cells) for number, cells in numbered):
+            _check_decimal_marks(rows, separator="")
+            tables[name] = _without_margin(rows)
+    if not tables:
+        raise InputError(f"{path} is empty" if key is None else f"{path}:{key} is empty")
+    return tables
+
+
 def split_table(text: str, source: Path) -> list[Row]:
     """The rows that hold something, without comments or empty columns at either side."""
-    check_size(text.count("\n"), MAX_TEXT_LINES, "lines", source, USE_BINARY)
+    check_limit(text.count("\n"), MAX_TEXT_LINES, "lines", source, USE_BINARY)
     lines = {
         number: line.partition(" # ")[0]
         for number, line in enumerate(text.split("\n"), start=1)
@@ -71,16 +92,45 @@ def split_table(text: str, source: Path) -> list[Row]:
     for number, line in lines.items():
         cells = _split(line, separator, room)
         room -= len(cells)
-        check_size(MAX_TEXT_VALUES - room, MAX_TEXT_VALUES, "values", source, USE_BINARY)
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append(Row(source, number, cells))
-    if not rows:
+        check_limit(MAX_TEXT_VALUES - room, MAX_TEXT_VALUES, "values", source, USE_BINARY)
+        rows.append(Row(source, number, cells))
+    if not (rows := _filled(rows)):
         raise InputError(f"{source} is empty")
     _check_decimal_marks(rows, separator)
     _check_comments(text, rows, separator)
     return _without_margin(rows)
+
+
+def _read_sheets(path: Path) -> dict[str, list[list[str]]]:
+    """Each cell as text. A float keeps all its digits, and a formula gives its stored value."""
+    from pandas import read_excel
+
+    check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes", path, USE_BINARY)
+    try:
+        frames = read_excel(
+            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    except (ImportError, OSError):
+        raise
+    except Exception as error:  # the reader has an exception of its own for each kind of damage
+        raise InputError(f"{path} is damaged, or is no {path.suffix} file: {error}") from error
+    cells = sum(frame.size for frame in frames.values())
+    check_limit(cells, MAX_TEXT_VALUES, "values", path, USE_BINARY)
+    return {
+        name: [[str(cell).strip() for cell in line] for line in frame.to_numpy().tolist()]
+        for name, frame in frames.items()
+    }
+
+
+def _filled(rows: Iterable[Row]) -> list[Row]:
+    """The rows that hold something, each without the empty cells at its end."""
+    filled = []
+    for row in rows:
+        while row.cells and not row.cells[-1]:
+            row.cells.pop()
+        if row.cells:
+            filled.append(row)
+    return filled
 
 
 def _split(line: str, separator: str, most: int) -> list[str]:
@@ -168,121 +218,3 @@ def _without_margin(rows: list[Row]) -> list[Row]:
     if not margin:
         return rows
     return [row._replace(cells=row.cells[margin:] or row.cells) for row in rows]
-
-
-# The block of numbers in a table, without its titles, headers and row labels.
-
-
-# What was meant for a number, or what a program writes in place of one.
-_ATTEMPT = re.compile(r"[\s(\[{'+\-−.,]*(?:\d|#|(?:nan|inf|n/?a)\b)", re.IGNORECASE)
-
-
-def matrix_from_rows(rows: list[Row]) -> Array:
-    """The numbers as a 2-D array. No line that could be a mistyped row of it is passed over."""
-    rows, first_column = _without_labels(rows)
-    start = next((n for n, row in enumerate(rows) if _is_numeric(row, first_column)), None)
-    if start is None:
-        raise _first_fault(next(filter(_has_attempt, rows), rows[0]), first_column)
-    width = len(rows[start].cells)
-    body = [row for row in rows[start:] if not _is_caption(row, width)]
-    shape = len(body), width - first_column
-    names = rows[start - 1].cells[first_column:] if start else []
-    real_parts = [real for _, real, _ in paired_names(names)]
-    has_parts = len(names) == shape[1] == 2 and bool(real_parts)
-    for row in rows[: start - has_parts]:
-        # A line such as "shots,1000" is safe to skip only if no row of the matrix is missing.
-        is_remark = shape[0] == shape[1] > 1 and not _ATTEMPT.match(row.cells[0])
-        if _has_attempt(row) and not is_remark and not _is_caption(row, width):
-            raise _first_fault(row, first_column)
-    is_ket = has_parts or 1 in shape
-    check_stored_shapes([(max(shape),) * 2 if is_ket else shape], rows[0].source)
-    matrix = np.array([_entries(row, first_column, rows[start]) for row in body])
-    if has_parts:
-        return matrix @ [1 if name in real_parts else 1j for name in names]
-    return matrix[1:] if _has_numbered_header(matrix, body[0]) else matrix
-
-
-def _without_labels(rows: list[Row]) -> tuple[list[Row], int]:
-    """The rows below a header with an empty corner, and the first column that is no label."""
-    wide = [row for row in rows if len(row.cells) > 1]
-    corner = next((row for row in wide if not row.cells[0]), None)
-    if corner and not any(_is_numeric(row, 0) for row in wide if row.line < corner.line):
-        below = [row for row in rows if row.line > corner.line]
-        names = corner.cells[1:]
-        is_header = _are_counting(names) or all(parse_number(name) is None for name in names)
-        if is_header and len(below) > 1 and len(below[0].cells) == len(corner.cells):
-            return below, 1
-    labelled = [row.cells[0] for row in wide if _is_numeric(row, 1)]
-    has_labels = len(labelled) > 1 and not any(map(_is_attempt, labelled))
-    return rows, int(has_labels and not any(_is_numeric(row, 0) for row in rows))
-
-
-def _is_numeric(row: Row, first_column: int) -> bool:
-    """Whether a row begins as numbers do; `_entries` holds the rest of it to that."""
-    cells = row.cells[first_column : first_column + 4]
-    return bool(cells) and all(parse_number(cell) is not None for cell in cells)
-
-
-def _is_attempt(cell: str) -> bool:
-    return bool(_ATTEMPT.match(cell)) or parse_number(cell) is not None
-
-
-def _has_attempt(row: Row) -> bool:
-    return any(map(_is_attempt, row.cells))
-
-
-def _is_caption(row: Row, width: int) -> bool:
-    """Whether a line is too short for a row of the matrix, and holds no number."""
-    return len(row.cells) < width and all(parse_number(cell) is None for cell in row.cells)
-
-
-def _first_fault(row: Row, first_column: int) -> Exception:
-    for column in range(first_column, len(row.cells)):
-        row.number(column)
-    return row.fault("expected a row of numbers")
-
-
-def _entries(row: Row, first_column: int, first_row: Row) -> Array:
-    entries = list(map(parse_number, row.cells[first_column:]))
-    if None in entries:
-        raise _first_fault(row, first_column)
-    if len(row.cells) != len(first_row.cells):
-        raise row.fault(
-            f"it has {len(row.cells)} cells, but line {first_row.line} has {len(first_row.cells)}"
-        )
-    return np.array(entries, dtype=complex)
-
-
-def _has_numbered_header(matrix: Array, top: Row) -> bool:
-    """Whether a square matrix lies below a row that numbers its columns, as from pandas."""
-    height, width = matrix.shape
-    return height == width + 1 > 2 and _are_counting(top.cells[-width:])
-
-
-def _are_counting(cells: list[str]) -> bool:
-    """Whether cells run 0, 1, 2, ... or 1, 2, 3, ... or 00, 01, 10, ..., with or without zeros."""
-    places = range(len(cells))
-    digits = (len(cells) - 1).bit_length()
-    return cells in (
-        [str(place) for place in places],
-        [str(place + 1) for place in places],
-        [f"{place:0{digits}b}" for place in places],
-        [f"{place:b}" for place in places],
-    )
-
-
-# Matrices in brackets, as Python and Mathematica write them: [[1, 0], [0, 0]].
-
-
-_CLOSING = {"[": "]", "{": "}"}
-
-
-def as_table(text: str) -> str | None:
-    """The same numbers with a line to a row and semicolons between them, if `text` is a list."""
-    text = text.strip()
-    opening, closing = text[:1], text[-1:]
-    if _CLOSING.get(opening) != closing or "," not in text or ";" in text:
-        return None
-    between_rows = rf"\{closing}[\s,\{closing}]*+(?:\{opening}[\s\{opening}]*+|$)"
-    rows = re.sub(between_rows, "\n", text.replace("\n", " ").lstrip(f"{opening} "))
-    return rows.replace(",", ";")

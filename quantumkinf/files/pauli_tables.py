@@ -1,35 +1,19 @@
-"""Pauli words, sums and tables of measured means. The leftmost letter is the first factor."""
+"""Tables of measured Pauli means, and Pauli sums that fill a file."""
 
 import re
 from pathlib import Path
 
 from quantumkinf.base.errors import InputError
-from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.numbers import parse_number
-from quantumkinf.base.pauli import check_qubits, state_from_means
-from quantumkinf.files.limits import (
-    MAX_TOML_VALUES,
-    check_stack,
-)
-from quantumkinf.files.text_files import Row
+from quantumkinf.base.pauli import MAX_TERMS, check_qubits
+from quantumkinf.files.limits import check_stack
+from quantumkinf.files.partial_means import StateData, from_means
+from quantumkinf.files.tables import Row
 
 _COMMENT = re.compile(r"#.*")
 _CONTINUATION = re.compile(r"\n(?=[+\-−])|(?<=[+\-−])\n")
 _ONE_LINE_SUM = re.compile(r"[^\nXYZ]*+[XYZ][^\n]*+")
-
-
-def written_sum(text: str) -> str | None:
-    """The Pauli sum that a file's text holds, less comments and line breaks, if it holds one."""
-    if text.count("\n") > MAX_TOML_VALUES:
-        return None
-    text = _COMMENT.sub("", text)
-    if "," in text or ";" in text:
-        return None
-    text = "\n".join(filter(None, map(str.strip, text.split("\n"))))
-    if "*" in text:  # without one, lines such as "-0.5 X" may as well be a table of means
-        text = _CONTINUATION.sub(" ", text)
-    return text if _ONE_LINE_SUM.fullmatch(text) else None
-
+_BREAK_AFTER_WORD = re.compile(r"(?<=[IXYZ\]])\n")
 
 # XZ, <XZ>, X0 Z1, or pyQuil's "preparation→(1+0j)*X0Z1".
 _LABEL = re.compile(
@@ -39,8 +23,27 @@ _INDEXED_LETTER = re.compile(r"([IXYZ])_?(\d+)")
 _MEAN_HEADER = re.compile(r"(?:expectation|expval|mean|average|value)s?(?:[ _]values?)?", re.I)
 _NAME_HEADER = re.compile(r"name|label|state|arm", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:grand |sub)?(?:total|sum|mean|average|avg|std|median)s?:?", re.I)
+#: Words and headers are looked for in this corner of a table.
 _SEARCHED_ROWS = 40
 _SEARCHED_CELLS = 40
+
+
+def written_sum(text: str, *, means_allowed: bool) -> str | None:
+    """The Pauli sum that a file's text holds, less comments and line breaks, if it holds one.
+
+    Lines such as "-0.5 XZ" are terms, unless a table of means, which looks the same, is allowed.
+    """
+    if text.count("\n") > MAX_TERMS:
+        return None
+    text = _COMMENT.sub("", text)
+    if "," in text or ";" in text:
+        return None
+    text = "\n".join(filter(None, map(str.strip, text.split("\n"))))
+    if "*" in text or "[" in text or not means_allowed:
+        text = _CONTINUATION.sub(" ", text)
+    if not means_allowed and not text.startswith(tuple("IXYZ")):  # such a line may be a title
+        text = _BREAK_AFTER_WORD.sub(" + ", text)
+    return text if _ONE_LINE_SUM.fullmatch(text) else None
 
 
 def is_pauli_table(rows: list[Row]) -> bool:
@@ -49,15 +52,18 @@ def is_pauli_table(rows: list[Row]) -> bool:
     return any(word.strip("I") for word in words)
 
 
-def states_from_table(rows: list[Row], column: str | None) -> dict[str, Array]:
-    """The linear-inversion estimate of each state, by its row's label or its column's header."""
-    for place, row in enumerate(rows[:_SEARCHED_ROWS]):
-        if sum(bool(_word(cell)) for cell in row.cells[:_SEARCHED_CELLS]) > 1:
+def states_from_table(rows: list[Row], column: str | None) -> dict[str, StateData]:
+    """What the means say of each state, by its row's label or its column's header."""
+    searched = rows[:_SEARCHED_ROWS]
+    counts = [sum(bool(_word(cell)) for cell in row.cells[:_SEARCHED_CELLS]) for row in searched]
+    for place, (row, count) in enumerate(zip(searched, counts, strict=True)):
+        heads_one_column = count == sum(counts) == 1 and not any(map(_is_number, row.cells))
+        if count > 1 or heads_one_column:
             return _state_in_each_row(row, rows[place + 1 :])
     return {column or "": _state_in_column(rows, column)}
 
 
-def _state_in_each_row(header: Row, rows: list[Row]) -> dict[str, Array]:
+def _state_in_each_row(header: Row, rows: list[Row]) -> dict[str, StateData]:
     columns = [place for place, cell in enumerate(header.cells) if _word(cell)]
     words = _full_words([(header, column) for column in columns])
     dimension = 2 ** len(words[0])
@@ -75,11 +81,11 @@ def _state_in_each_row(header: Row, rows: list[Row]) -> dict[str, Array]:
         if label in states:
             raise row.fault(f"the name {label!r} appears twice")
         means = {word: _mean(row, column) for word, column in zip(words, columns, strict=True)}
-        states[label] = state_from_means(means, f"{row.source}: line {row.line}")
+        states[label] = from_means(means, f"{row.source}: line {row.line}")
     return states
 
 
-def _state_in_column(rows: list[Row], name: str | None) -> Array:
+def _state_in_column(rows: list[Row], name: str | None) -> StateData:
     labels = [
         (row, column)
         for row in rows
@@ -95,7 +101,7 @@ def _state_in_column(rows: list[Row], name: str | None) -> Array:
     for row in body:
         _check_width(row, header or body[0])
     means = {word: _mean(row, column) for word, row in zip(_full_words(labels), body, strict=True)}
-    return state_from_means(means, str(body[0].source))
+    return from_means(means, str(body[0].source))
 
 
 def _column_of_means(header: Row | None, body: list[Row], words: int, name: str | None) -> int:
@@ -116,7 +122,7 @@ def _column_of_means(header: Row | None, body: list[Row], words: int, name: str 
     return chosen[0]
 
 
-def _unclear_column(source: Path, names: list[str]) -> InputError:
+def _unclear_column(source: Path | str, names: list[str]) -> InputError:
     found = f" (the columns are {', '.join(names[:20])})" if names else ""
     return InputError(
         f"{source}: cannot tell which column holds the Pauli means{found}; "
