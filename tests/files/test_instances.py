@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from quantumkinf.base.errors import InputError
+from quantumkinf.base.observables import spectral_laws
 from quantumkinf.base.states import Spectrum
 from quantumkinf.files import load_instance, read_states, write_instance
 
@@ -208,3 +209,11 @@ def test_every_form_of_a_state_is_written(tmp_path):
     arms = [Spectrum([0.9, 0.1]), {"X": 0, "Y": 0.9, "Z": 0}, [0, 1]]
     instance = load_instance(write_instance(tmp_path / "i.toml", arms, "(I + Z)/2"))
     assert_same(list(instance.arms.values()), [np.diag([0.9, 0.1]), RHO, np.diag([0, 1])])
+
+
+def test_a_state_is_diagonalised_once_between_its_file_and_the_solvers(write, monkeypatch):
+    diagonalised, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda given: diagonalised.append(given) or eigh(given))
+    instance = load_instance(write("0.5,-0.45i\n0.45i,0.5"), effect="X")
+    spectral_laws(instance.checked_arms, instance.checked_effect)
+    assert_same([np.squeeze(given) for given in diagonalised], [[[0, 1], [1, 0]], RHO])
