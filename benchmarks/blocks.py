@@ -11,11 +11,11 @@ from scipy.special import rel_entr
 
 import quantumkinf as qk
 from benchmarks.timing import duration, print_table
-from quantumkinf.base.linear_algebra import random_isometry, random_state
+from quantumkinf.base.linear_algebra import from_coordinates, random_isometry, random_state
 from quantumkinf.base.observables import basis_effects
 from quantumkinf.base.pauli import PAULIS
 from quantumkinf.blocks.setting import MAX_ENVELOPE_COPIES
-from quantumkinf.blocks.tensor_powers import from_coordinates, tensor_power
+from quantumkinf.blocks.tensor_powers import tensor_power
 
 HEIGHT = 0.9
 RUNNING = (PAULIS[0] + 0.9 * PAULIS[1]) / 2, np.diag([1.0, 0]), (1 + HEIGHT) / 2

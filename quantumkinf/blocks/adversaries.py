@@ -14,19 +14,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
-from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum
+from quantumkinf.base.linear_algebra import (
+    Array,
+    dagger,
+    from_coordinates,
+    from_spectrum,
+    hermitian_basis,
+    to_coordinates,
+)
 from quantumkinf.base.rounding import DOUBLE, round_off
 from quantumkinf.base.states import States
 from quantumkinf.blocks.regions import Region
-from quantumkinf.blocks.tensor_powers import (
-    from_coordinates,
-    hermitian_basis,
-    monomials,
-    positive_root,
-    products,
-    tensor_power,
-    to_coordinates,
-)
+from quantumkinf.blocks.tensor_powers import monomials, positive_root, products, tensor_power
 
 #: Large arrays are processed in parts of this many entries, to bound the memory.
 _ENTRIES_AT_ONCE = 2**21
@@ -60,7 +59,7 @@ _SAME_POINT = 1e-5
 
 
 def divergence(law: Array, others: Array, axis: int = -1) -> Array:
-    """KL(law ‖ others). Every term is non-negative, so small values keep their accuracy."""
+    """KL(law ‖ others). Unlike `kl_terms`, it is inf if `others` rules out an outcome of `law`."""
     return (rel_entr(law, others) + (others - law)).sum(axis).clip(0)
 
 

@@ -159,4 +159,4 @@ def block_chain(
     average = orbit_of(setting).average(restricted or whole, copies) if has_orbit else None
     return Chain(
         copies, whole.k_inf, whole, envelope, envelope.d_inf, envelopes, restricted, average
-    )
+    ).with_subsystems(setting.subsystems)

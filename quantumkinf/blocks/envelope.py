@@ -172,7 +172,8 @@ def block_envelope(
     if not setting.solvable:
         value, copies = setting.single_copy.value, as_envelope_copies(copies, 1)
         witness = setting.single_copy.witness
-        return BlockEnvelope(value, witness, copies, "exact", value, value, (value, value), value)
+        found = BlockEnvelope(value, witness, copies, "exact", value, value, (value, value), value)
+        return found.with_subsystems(setting.subsystems)
 
     small, basis = compressed(setting)
     copies = as_envelope_copies(copies, small.rho.dimension)
@@ -194,7 +195,8 @@ def block_envelope(
     factor, k_inf = basis @ best.factor, setting.single_copy.value
     low, high = (max(bound / copies, k_inf) for bound in (best.lower, best.upper))
     witness = factor @ dagger(factor)
-    return BlockEnvelope(low, witness, copies, status, k_inf, high, (low, high), closest.value)
+    found = BlockEnvelope(low, witness, copies, status, k_inf, high, (low, high), closest.value)
+    return found.with_subsystems(setting.subsystems)
 
 
 def compressed(setting: Setting) -> tuple[Setting, Array]:

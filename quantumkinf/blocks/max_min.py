@@ -10,7 +10,7 @@ divergence against one state is a sum over rows, so its Hessian is block diagona
 restricted to the isometries.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -20,7 +20,13 @@ from scipy.optimize import nnls
 from quantumkinf.base.conversion import as_count
 from quantumkinf.base.errors import ConvergenceError, LimitError
 from quantumkinf.base.limits import check_entries
-from quantumkinf.base.linear_algebra import Array, complex_gaussian, dagger, squared_modulus
+from quantumkinf.base.linear_algebra import (
+    Array,
+    complex_gaussian,
+    dagger,
+    hermitian_basis,
+    squared_modulus,
+)
 from quantumkinf.base.observables import basis_effects
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.states import States
@@ -41,7 +47,7 @@ from quantumkinf.blocks.setting import (
     as_setting,
     most_outcomes,
 )
-from quantumkinf.blocks.tensor_powers import hermitian_basis, positive_root, tensor_power
+from quantumkinf.blocks.tensor_powers import positive_root, tensor_power
 from quantumkinf.blocks.worst_cases import Game, WorstCase, new_game, worst_case_in
 
 #: On the half-space nearly every start reaches the maximum; eight also show how many agree.
@@ -327,9 +333,9 @@ def _run(start: partial[Climb], seeds: list[np.random.SeedSequence], workers: in
 def _report(game: Game, effects: Array, hint: Array | None, start_values: Array) -> MaxMin:
     worst = worst_case_in(game, effects, hint=hint)
     start_values[start_values.argmax()] = worst.value
-    return MaxMin(
-        **vars(worst), measurement=effects, start_values=start_values.clip(max=worst.value)
-    )
+    found = {field.name: getattr(worst, field.name) for field in fields(worst)}
+    best = MaxMin(**found, measurement=effects, start_values=start_values.clip(max=worst.value))
+    return best.with_subsystems(worst.subsystems)
 
 
 class Ascent(NamedTuple):

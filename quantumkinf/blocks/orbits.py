@@ -212,7 +212,8 @@ def orbit_of(setting: Setting) -> Orbit:
     times = _times(np.ptp(frequencies))
     weights = _density(times) / _density(times).sum()
     value = setting.single_copy.value
-    return Orbit(value, setting.rho.matrices, times, weights, start, basis, frequencies)
+    found = Orbit(value, setting.rho.matrices, times, weights, start, basis, frequencies)
+    return found.with_subsystems(setting.subsystems)
 
 
 def _times(frequency: float) -> Array:

@@ -13,10 +13,16 @@ import numpy as np
 from scipy.linalg import null_space
 
 from quantumkinf.base.errors import ConvergenceError
-from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum
+from quantumkinf.base.linear_algebra import (
+    Array,
+    dagger,
+    from_coordinates,
+    from_spectrum,
+    to_coordinates,
+)
 from quantumkinf.base.rounding import round_off
 from quantumkinf.blocks.setting import Setting
-from quantumkinf.blocks.tensor_powers import from_coordinates, positive_root, to_coordinates
+from quantumkinf.blocks.tensor_powers import positive_root
 
 #: A mean that misses its fixed value by less than this, relative to the observable, meets it.
 _RESOLUTION = 1e-10

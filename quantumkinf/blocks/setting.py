@@ -9,11 +9,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from quantumkinf.base.conversion import as_count, as_numbers, as_real
+from quantumkinf.base.conversion import Subsystems, as_count, as_numbers, as_real
 from quantumkinf.base.errors import InputError, LimitError
 from quantumkinf.base.limits import check_dimension
 from quantumkinf.base.linear_algebra import Array
-from quantumkinf.base.observables import Observable, as_measurement, as_observable
+from quantumkinf.base.observables import (
+    Observable,
+    as_measurement,
+    as_observable,
+    shared_subsystems,
+)
 from quantumkinf.base.states import States, as_state, as_states
 from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.blocks.tensor_powers import block_size, multiplicities
@@ -53,6 +58,11 @@ class Setting(NamedTuple):
     solvable: bool  #: mean < threshold < top eigenvalue
     empty: bool  #: no state reaches the threshold
     single_copy: KInf
+
+    @property
+    def subsystems(self) -> Subsystems:
+        """The tensor factors of one copy, if the input states them."""
+        return shared_subsystems(self.rho, self.effect)
 
 
 def as_setting(rho: StateLike, effect: EffectLike, threshold: float) -> Setting:

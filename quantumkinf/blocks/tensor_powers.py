@@ -12,7 +12,7 @@ fewer, tensored with that copy, so nothing of size d^n is ever built.
 from collections import Counter
 from functools import cache, lru_cache, reduce
 from itertools import combinations
-from math import isqrt, prod
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -38,24 +38,6 @@ def positive_root(matrices: Array) -> Array:
     """The square root of each positive matrix."""
     eigenvalues, eigenvectors = np.linalg.eigh(matrices)
     return from_spectrum(np.sqrt(eigenvalues.clip(0)), eigenvectors)
-
-
-def to_coordinates(matrices: Array) -> Array:
-    """Real vectors `(..., d²)` for Hermitian matrices, such that Tr AB is the dot product."""
-    return (matrices.real + matrices.imag).reshape(*matrices.shape[:-2], matrices.shape[-1] ** 2)
-
-
-def from_coordinates(vectors: Array) -> Array:
-    """Undo `to_coordinates`."""
-    size = isqrt(vectors.shape[-1])
-    square = vectors.reshape(*vectors.shape[:-1], size, size)
-    return (0.5 + 0.5j) * square + (0.5 - 0.5j) * square.swapaxes(-1, -2)
-
-
-@cache
-def hermitian_basis(size: int) -> Array:
-    """The orthonormal matrices `(d², d, d)` along the coordinate axes."""
-    return from_coordinates(np.eye(size * size))
 
 
 class Monomials(NamedTuple):

@@ -196,7 +196,10 @@ def worst_case_in(
             f"no state was found below {whole.value:.13g}, though K_inf is {k_inf:.13g}: the "
             "effects are too coarsely rounded for a threshold this close to the top eigenvalue"
         )
-    return against(game.adversary, game.against, whole) if game.is_restricted else whole
+    whole = whole.with_subsystems(game.setting.subsystems)
+    if not game.is_restricted:
+        return whole
+    return against(game.adversary, game.against, whole).with_subsystems(whole.subsystems)
 
 
 def new_game(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from flint import arb, fmpq
 
-from quantumkinf.base.conversion import as_numbers, as_reals, common_shape
+from quantumkinf.base.conversion import as_reals, common_shape
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import as_observables
 from quantumkinf.base.states import States, as_states
@@ -28,7 +28,7 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
     Parameters
     ----------
     rho : StateLike
-        A state `(d, d)`, a ket `(d,)` or a stack `(..., d, d)`. Floats, integers, fractions,
+        A state `(d, d)`, a ket `(d,)`, a `Spectrum` or a stack `(..., d, d)`. Floats, fractions,
         decimals and the numbers of mpmath and SymPy are read exactly.
     effect : EffectLike
         The reward observable F, `(d, d)` or a stack of them.
@@ -65,7 +65,7 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
     Parameters
     ----------
     rho : StateLike
-        A state `(d, d)`, a ket `(d,)` or a stack `(..., d, d)`. Floats, integers, fractions,
+        A state `(d, d)`, a ket `(d,)`, a `Spectrum` or a stack `(..., d, d)`. Floats, fractions,
         decimals and the numbers of mpmath and SymPy are read exactly.
     effect : EffectLike
         The reward observable F, `(d, d)` or a stack of them.
@@ -163,15 +163,16 @@ def _enclose(
     effect: EffectLike,
     threshold: RealLike,
 ) -> Enclosure:
-    rho_shape, dimension = inputs.size_of(rho, "rho")
-    effect_shape = as_numbers(effect, "effect")[0].shape[:-2]
+    checked = as_states(rho, "rho", limit=inputs.MAX_DIMENSION)
+    checked_effect = as_observables(effect, "effect", checked.dimension)
+    effect_shape = checked_effect.matrix.shape[:-2]
     threshold_shape = as_reals(threshold, "threshold")[0].shape
-    shape = common_shape((), rho=rho_shape, effect=effect_shape, threshold=threshold_shape)
-    inputs.check_work(shape, dimension, "problems")
-    uncertified, at_top = uncertified_regime(as_states(rho, "rho"), effect, threshold)
-    states = inputs.Stack(rho, "rho", inputs.exact_state)
-    effects = inputs.Stack(effect, "effect", inputs.exact_observable)
-    thresholds = inputs.Stack(threshold, "threshold", inputs.exact_real, item_axes=0)
+    shape = common_shape((), rho=checked.shape, effect=effect_shape, threshold=threshold_shape)
+    inputs.check_work(shape, checked.dimension, "problems")
+    uncertified, at_top = uncertified_regime(checked, checked_effect, threshold)
+    states = inputs.Stack(rho, "rho", checked.shape, inputs.exact_state)
+    effects = inputs.Stack(effect, "effect", effect_shape, inputs.exact_observable)
+    thresholds = inputs.Stack(threshold, "threshold", threshold_shape, inputs.exact_real)
 
     def prove(index: inputs.Index) -> tuple[Interval, inputs.Notes]:
         (state, state_notes), (observable, effect_notes) = states[index], effects[index]

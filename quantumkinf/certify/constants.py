@@ -9,7 +9,7 @@ import numpy as np
 
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.observables import spectral_laws
-from quantumkinf.base.states import as_arms
+from quantumkinf.base.states import as_arms, as_state
 from quantumkinf.base.types import ArmsLike, EffectLike
 from quantumkinf.certify.balls import working_precision
 from quantumkinf.certify.confusing_sets import (
@@ -19,7 +19,13 @@ from quantumkinf.certify.confusing_sets import (
     uncertified_regime,
 )
 from quantumkinf.certify.enclosure import UNKNOWN, ZERO, Annotated, Enclosure, Interval
-from quantumkinf.certify.inputs import check_work, exact_observable, exact_state, size_of, unrounded
+from quantumkinf.certify.inputs import (
+    MAX_DIMENSION,
+    check_work,
+    exact_observable,
+    exact_state,
+    item_at,
+)
 
 _NEAR_TIE = (
     "arms[{label!r}] is within round-off of a tie with the best arm (its gap is {gap:.2g}). A tie "
@@ -143,9 +149,9 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> CertifiedConstants:
     bandit = spectral_laws(checked, effect)
     uncertified, at_top = uncertified_regime(checked, effect, bandit.best_mean)
 
-    observable, effect_notes = exact_observable(unrounded(effect, "effect"), "effect")
+    observable, effect_notes = exact_observable(effect, "effect")
     names = (f"arms[{label!r}]" for label in given)
-    states = [exact_state(unrounded(a, n), n) for a, n in zip(given.values(), names, strict=True)]
+    states = [exact_state(a, n) for a, n in zip(given.values(), names, strict=True)]
     best_mean = max(state.mean(observable) for state, _ in states)
     excess = excess_over(observable, best_mean)
 
@@ -178,11 +184,14 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> CertifiedConstants:
 
 def _by_label(arms: Any) -> dict[Any, Any]:
     """Each arm as it was given, under its name or its place, once the sizes are in bounds."""
+    if hasattr(arms, "eigenvectors"):  # a stack of spectra
+        arms = [item_at(arms, index) for index in np.ndindex(as_arms(arms).shape)]
     if isinstance(arms, str) or not np.iterable(arms) or hasattr(arms, "full"):
         raise InputError("arms must be a sequence of states; write [rho] for a single arm")
     given = {}
     for label, arm in arms.items() if isinstance(arms, Mapping) else enumerate(arms):
         given[label] = arm
         count = max(len(given), length_hint(arms))
-        check_work((count,), size_of(arm, f"arms[{label!r}]")[1], "arms")
+        state = as_state(arm, f"arms[{label!r}]", limit=MAX_DIMENSION)
+        check_work((count,), state.dimension, "arms")
     return given

@@ -5,12 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from flint import arb
 
-from quantumkinf.base.conversion import common_shape
 from quantumkinf.base.types import StateLike
 from quantumkinf.certify import balls, tangent
 from quantumkinf.certify.enclosure import INFINITE, ZERO, Enclosure, Interval, jump_note
 from quantumkinf.certify.exact import Hermitian
-from quantumkinf.certify.inputs import Index, Notes, Stack, check_work, exact_state, size_of
+from quantumkinf.certify.inputs import MAX_DIMENSION, Index, Notes, Stack, check_work, exact_state
 from quantumkinf.certify.tangent import mean_log_above
 from quantumkinf.divergences import umegaki
 
@@ -27,7 +26,7 @@ def relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
     Parameters
     ----------
     rho : StateLike
-        A state `(d, d)`, a ket `(d,)` or a stack `(..., d, d)`. Floats, integers, fractions,
+        A state `(d, d)`, a ket `(d,)`, a `Spectrum` or a stack `(..., d, d)`. Floats, fractions,
         decimals and the numbers of mpmath and SymPy are read exactly.
     sigma : StateLike
         The second state, or a stack of them, of the same dimension.
@@ -61,7 +60,7 @@ def measured_relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
     Parameters
     ----------
     rho : StateLike
-        A state `(d, d)`, a ket `(d,)` or a stack `(..., d, d)`. Floats, integers, fractions,
+        A state `(d, d)`, a ket `(d,)`, a `Spectrum` or a stack `(..., d, d)`. Floats, fractions,
         decimals and the numbers of mpmath and SymPy are read exactly.
     sigma : StateLike
         The second state, or a stack of them, of the same dimension.
@@ -90,11 +89,11 @@ def measured_relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
 
 @balls.working_precision()
 def _enclose(bounds: Bounds, rho: StateLike, sigma: StateLike) -> Enclosure:
-    rho_shape, dimension = size_of(rho, "rho")
-    shape = common_shape((), rho=rho_shape, sigma=size_of(sigma, "sigma")[0])
-    check_work(shape, dimension, "problems")
-    uncertified = np.asarray(umegaki.relative_entropy(rho, sigma))  # which checks both arguments
-    firsts, seconds = Stack(rho, "rho", exact_state), Stack(sigma, "sigma", exact_state)
+    *checked, shape = umegaki.as_pair(rho, sigma, MAX_DIMENSION)
+    check_work(shape, checked[0].dimension, "problems")
+    uncertified = np.asarray(umegaki.relative_entropy(*checked))
+    firsts = Stack(rho, "rho", checked[0].shape, exact_state)
+    seconds = Stack(sigma, "sigma", checked[1].shape, exact_state)
 
     def prove(index: Index) -> tuple[Interval, Notes]:
         (first, first_notes), (second, second_notes) = firsts[index], seconds[index]

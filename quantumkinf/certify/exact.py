@@ -1,5 +1,6 @@
 """Hermitian matrices with rational entries, whose ranks and eigenvalue signs are found exactly."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -34,10 +35,14 @@ class Hermitian:
         return cls((real + real.transpose()) / 2, (imag - imag.transpose()) / 2)
 
     @classmethod
-    def outer(cls, real: fmpq_mat, imag: fmpq_mat) -> "Hermitian":
-        """AA†."""
-        cross = imag * real.transpose()
-        return cls(real * real.transpose() + imag * imag.transpose(), cross - cross.transpose())
+    def outer(cls, real: fmpq_mat, imag: fmpq_mat, weights: Sequence[fmpq] = ()) -> "Hermitian":
+        """A diag(weights) A†; by default, AA†."""
+        middle = cls.identity(real.ncols()).real
+        for place, weight in enumerate(weights):
+            middle[place, place] = weight
+        right_real, right_imag = middle * real.transpose(), middle * imag.transpose()
+        cross = imag * right_real
+        return cls(real * right_real + imag * right_imag, cross - cross.transpose())
 
     @property
     def size(self) -> int:

@@ -4,7 +4,7 @@ The arguments have already passed the checks of `quantumkinf.base`, which work i
 read again here, so that no entry is rounded to a float.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import prod
 from numbers import Number, Rational
 from typing import Any, Generic, TypeVar
@@ -12,9 +12,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from quantumkinf.base.conversion import as_matrices, as_numbers
+from quantumkinf.base.conversion import as_numbers, as_pauli_terms
 from quantumkinf.base.errors import LimitError
 from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.observables import Observable, effect_matrix
+from quantumkinf.base.pauli import state_from_means
+from quantumkinf.base.states import Spectrum, States
+from quantumkinf.base.types import EffectLike, StateLike
 from quantumkinf.certify.exact import Hermitian
 
 #: The largest dimension that is certified: seven qubits.
@@ -23,6 +27,7 @@ MAX_DIMENSION = 128
 MAX_ENTRIES = 2**19
 #: An irrational entry is rounded to this many digits, four times as many as are ever proved.
 _IRRATIONAL_DIGITS = 60
+_FROM_PAULI_WORDS = "{} is taken as the float64 matrix that its Pauli words add up to."
 
 Exact = TypeVar("Exact")
 Index = tuple[int, ...]
@@ -34,14 +39,9 @@ class Stack(Generic[Exact]):
     """A checked stack of states, effects or numbers, each read exactly when it is first needed."""
 
     def __init__(
-        self,
-        given: Any,
-        name: str,
-        read: Callable[[Any, str], tuple[Exact, Notes]],
-        item_axes: int = 2,
+        self, given: Any, name: str, shape: Index, read: Callable[[Any, str], tuple[Exact, Notes]]
     ) -> None:
-        self._entries, self._name, self._read = unrounded(given, name), name, read
-        self._shape = self._entries.shape[: max(self._entries.ndim - item_axes, 0)]
+        self._given, self._name, self._shape, self._read = given, name, shape, read
         # Keeping the last item is enough for one state, or one effect, to be diagonalised once.
         self._last: dict[Index, tuple[Exact, Notes]] = {}
 
@@ -51,14 +51,24 @@ class Stack(Generic[Exact]):
         own = tuple(place % size for place, size in zip(places, self._shape, strict=True))
         if own not in self._last:
             name = f"{self._name}{list(own) or ''}"
-            self._last = {own: self._read(self._entries[own], name)}
+            self._last = {own: self._read(item_at(self._given, own), name)}
         return self._last[own]
 
 
-def size_of(given: Any, name: str) -> tuple[Index, int]:
-    """The shape of a stack of matrices or kets, and their dimension, which must be in bounds."""
-    shape = as_matrices(given, name, MAX_DIMENSION)[0].shape
-    return shape[:-2], shape[-1]
+def item_at(given: Any, index: Index) -> Any:
+    """One item of a checked stack, in the form in which it was given."""
+    if not index:
+        return given
+    if isinstance(given, States):
+        return given.pick(index)
+    if isinstance(given, Observable):
+        return given.matrix[index]
+    if hasattr(given, "eigenvectors"):
+        shared = given.eigenvectors is None or np.ndim(given.eigenvectors) == 2
+        vectors = given.eigenvectors if shared else item_at(given.eigenvectors, index)
+        return Spectrum(item_at(given.eigenvalues, index), vectors)
+    rows = given if isinstance(given, list | tuple | np.ndarray) else _unrounded(given, "")
+    return item_at(rows[index[0]], index[1:])
 
 
 def check_work(shape: Index, dimension: int, what: str) -> None:
@@ -70,11 +80,18 @@ def check_work(shape: Index, dimension: int, what: str) -> None:
         )
 
 
-def exact_state(entries: Array, name: str) -> tuple[Hermitian, Notes]:
-    """The matrix, exactly positive and of trace one, that a checked matrix or ket stands for."""
-    if entries.size == len(entries) > 1:
-        real, imag, notes = _exact_parts(np.reshape(entries, (-1, 1)), name)
-        return Hermitian.outer(real, imag).normalised(), notes
+def exact_state(given: StateLike, name: str) -> tuple[Hermitian, Notes]:
+    """The matrix, exactly positive and of trace one, that a checked state stands for."""
+    if isinstance(given, States):
+        given = Spectrum(given.weights, given.vectors) if given.entries is None else given.entries
+    if hasattr(given, "eigenvectors"):
+        return _from_spectrum(given.eigenvalues, given.eigenvectors, name)
+    if isinstance(given, Mapping):
+        matrix, notes = exact_state(state_from_means(as_pauli_terms(given, name), name), name)
+        return matrix, (_FROM_PAULI_WORDS.format(name), *notes)
+    entries = _unrounded(given, name)
+    if _is_ket(entries):
+        return _projector(entries, name)
     real, imag, notes = _exact_parts(np.atleast_2d(entries), name)
     matrix, skew_notes = _hermitian_part(real, imag, name)
     matrix = matrix.normalised()
@@ -92,8 +109,14 @@ def exact_state(entries: Array, name: str) -> tuple[Hermitian, Notes]:
     return (matrix + support * fmpq(2) ** power).normalised().aligned_with(matrix), (*notes, note)
 
 
-def exact_observable(entries: Array, name: str) -> tuple[Hermitian, Notes]:
-    """The Hermitian matrix that a checked one stands for."""
+def exact_observable(given: EffectLike, name: str) -> tuple[Hermitian, Notes]:
+    """The Hermitian matrix that a checked observable stands for."""
+    if isinstance(given, str | Mapping):
+        matrix, notes = exact_observable(effect_matrix(given, name, None)[0], name)
+        return matrix, (_FROM_PAULI_WORDS.format(name), *notes)
+    entries = _unrounded(given.matrix if isinstance(given, Observable) else given, name)
+    if entries.ndim == 1 or _is_ket(entries):
+        return _projector(entries, name)
     real, imag, notes = _exact_parts(entries, name)
     matrix, skew_notes = _hermitian_part(real, imag, name)
     return matrix, notes + skew_notes
@@ -101,13 +124,13 @@ def exact_observable(entries: Array, name: str) -> tuple[Hermitian, Notes]:
 
 def exact_real(entry: Any, name: str) -> tuple[fmpq, Notes]:
     """The real number that a checked one stands for."""
-    real, imag, notes = _exact_parts(np.array([[entry]], object), name)
+    real, imag, notes = _exact_parts(_unrounded(entry, name).reshape(1, 1), name)
     if imag[0, 0]:
         notes += (f"{name} is not exactly real, so its real part is taken.",)
     return real[0, 0], notes
 
 
-def unrounded(given: Any, name: str) -> Array:
+def _unrounded(given: Any, name: str) -> Array:
     """A checked argument as an array that keeps each entry's own type."""
     if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
         given = as_numbers(given, name)[0]
@@ -117,7 +140,29 @@ def unrounded(given: Any, name: str) -> Array:
         given = np.asarray(given)
         if given.dtype != object or not given.ndim:
             return given.astype(object)
-    return np.stack([unrounded(item, name) for item in given])
+    return np.stack([_unrounded(item, name) for item in given])
+
+
+def _is_ket(entries: Array) -> bool:
+    return entries.size == len(entries) > 1
+
+
+def _projector(ket: Array, name: str) -> tuple[Hermitian, Notes]:
+    real, imag, notes = _exact_parts(np.reshape(ket, (-1, 1)), name)
+    return Hermitian.outer(real, imag).normalised(), notes
+
+
+def _from_spectrum(eigenvalues: Any, eigenvectors: Any, name: str) -> tuple[Hermitian, Notes]:
+    """V diag(p) V†, normalised. Round-off in V moves each eigenvalue only relative to itself."""
+    values, _, notes = _exact_parts(_unrounded(eigenvalues, name).reshape(-1, 1), name)
+    weights = [max(value, fmpq(0)) for value in values.entries()]
+    if weights != values.entries():
+        notes += (f"{name} has a negative eigenvalue, which is taken as zero.",)
+    vectors = np.eye(len(weights)) if eigenvectors is None else _unrounded(eigenvectors, name)
+    if vectors.ndim == 3:  # a sequence of QuTiP kets
+        vectors = vectors[..., 0].T
+    real, imag, vector_notes = _exact_parts(vectors, name)
+    return Hermitian.outer(real, imag, weights).normalised(), notes + vector_notes
 
 
 def _hermitian_part(real: fmpq_mat, imag: fmpq_mat, name: str) -> tuple[Hermitian, Notes]:

@@ -104,3 +104,12 @@ def test_a_slice_against_a_grid_on_it():
 def test_a_slice_of_one_state(fixed, bloch):
     worst = qk.worst_case(plain.random_povm(np.random.default_rng(4), 4), *BUILT_IN, fixed=fixed)
     assert np.allclose(worst.witness, (I + np.tensordot(bloch, [X, Y, Z], 1)) / 2, atol=1e-8)
+
+
+def test_results_keep_the_tensor_factors_of_their_input():
+    qutip = pytest.importorskip("qutip")
+    problem = qutip.Qobj(np.kron(RHO, RHO), dims=[[2, 2], [2, 2]]), "(II + ZI)/2", 0.9
+    found = qk.max_min_search(*problem, copies=1, alternatives=[np.eye(4) / 4], starts=1)
+    envelope = qk.block_envelope(*problem, copies=1, starts=1)
+    for result in found, found.half_space, envelope, qk.orbit(*problem):
+        assert result.to_qutip().dims == [[2, 2], [2, 2]]

@@ -10,6 +10,7 @@ import pytest
 
 import quantumkinf as qk
 from quantumkinf import certify
+from quantumkinf.base.states import PartialState
 from tests.certify.oracle import holds, mp, random_matrix
 
 RHO, UP, MIXED = np.array([[0.5, 0.45], [0.45, 0.5]]), np.diag([1.0, 0]), np.eye(2) / 2
@@ -76,6 +77,35 @@ def test_irrational_entries_are_rounded_with_a_note():
         assert holds(found, coin(mp.sqrt(3) / 2)) and found.upper - found.lower < 1e-15
         assert found.notes[0].startswith("rho holds") and "60 digits" in found.notes[0]
         assert found.notes[-1].startswith("threshold holds sqrt(3)/2")
+
+
+@pytest.mark.parametrize("prove", PAIRS)
+def test_a_spectrum_keeps_eigenvalues_that_no_dense_matrix_holds(prove):
+    basis, tiny = np.array([[0.6, 0.8j], [0.8j, 0.6]]), mp.mpf(1e-40)
+    sigma = qk.Spectrum([1e-40, 1], basis)
+    found = prove(MIXED, sigma)
+    assert found.lower == pytest.approx(float(coin(tiny / (1 + tiny))), rel=1e-14) == found.upper
+    stack = qk.Spectrum([[1e-40, 1], [0.5, 0.5]], basis)
+    assert prove(MIXED, stack).upper == pytest.approx([found.upper, 0], abs=1e-14)
+    assert prove(MIXED, [sigma, qk.Spectrum([1, 0])]).upper.tolist() == [found.upper, inf]
+    assert holds(prove(qk.Spectrum([1], basis[:, :1]), qk.Spectrum([0.5, 0.5])), mp.log(2))
+    clipped = prove(qk.Spectrum([1, -1e-17]), MIXED)
+    assert holds(clipped, mp.log(2)) and "taken as zero" in clipped.notes[0]
+
+
+@pytest.mark.parametrize("effect", ["(I + Z)/2", {"I": 0.5, "Z": 0.5}, [1, 0], [[1j], [0]]])
+@pytest.mark.parametrize("rho", [MIXED, {"X": 0.5, "Y": 0, "Z": 0}, qk.Spectrum([0.5, 0.5])])
+def test_every_form_of_a_state_and_of_an_effect(rho, effect):
+    assert holds(certify.k_inf(rho, effect, 0.75), coin(mp.mpf(0.75)))
+    found = certify.regret_constants([rho, np.diag([0.75, 0.25])], effect)
+    assert holds(found.single_copy, 1 / (4 * coin(mp.mpf(0.75))))
+
+
+def test_arms_as_a_stack_of_spectra_but_not_as_spectral_laws():
+    found = certify.regret_constants(qk.Spectrum([[0.5, 0.5], [0.75, 0.25]]), UP)
+    assert holds(found.memory_floor, 1 / (4 * coin(mp.mpf(0.75))))
+    with pytest.raises(qk.InputError, match="needs the whole state"):
+        certify.regret_constants([PartialState(MIXED), RHO], UP)
 
 
 def test_library_objects():
