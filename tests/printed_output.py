@@ -26,6 +26,8 @@ TIMING = re.compile(r"\b\d[\d.]*(e[-+]?\d+)? ?(ns|µs|ms|s|min|seconds)\b")
 NUMBER = r"-?\d+(?:\.\d+|\.(?!\.))?(?:e[-+]?\d+)?"
 TOKEN = re.compile(rf"\.\.\.|-{{2,}}|{NUMBER}|\w+|\S")
 SKIP = "..."
+#: A command says this only while the cache of compiled code is cold.
+COMPILING = re.compile(r"^compiling, .*\n", re.M)
 
 #: Numbers closer than this agree. It is the widest bracket that the solver returns.
 ROUND_OFF = Decimal("1e-9")
@@ -58,7 +60,8 @@ def run_page(text):
             with redirect_stdout(io.StringIO()) as stream, redirect_stderr(stream):
                 main(shlex.split(command)[2:])
             start = block.end(2) - len(shown)
-            outputs.append(Output(start, block.end(2), shown, stream.getvalue()))
+            said = COMPILING.sub("", stream.getvalue())
+            outputs.append(Output(start, block.end(2), shown, said))
         elif language == "text" and python_end and not text[python_end : block.start()].strip():
             outputs.append(Output(*block.span(2), body, printed))
     return outputs
