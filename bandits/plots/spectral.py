@@ -33,7 +33,7 @@ def plot_regret(results: xr.Dataset) -> Figure:
     """Mean regret with 95% bands, the asymptote and the finite-time bound for `kl-ucb`."""
     spectrum, results = stored_laws(results), with_all_axes(results)
     figure, (panel,) = new_figure(panel_size=(7.0, 4.5))
-    times, constant = results["time"].values, results.attrs["single_copy"]
+    times, constant = results["time"].values, results["single_copy"].item()
     legend = _draw_policies(panel, results["regret"])
     horizons = np.unique(np.geomspace(1, times[-1], _BOUND_POINTS).round())
     bounds = regret_bounds_over_time(spectrum, horizons)

@@ -1,63 +1,147 @@
-"""KL-UCB's threshold and index on their own, and the finite-time bound on its regret."""
+"""KL-UCB's threshold, the pulls that it predicts, and the finite-time bound on its regret.
 
-from typing import Any, Literal
+    E Nₖ(T) ≤ 1 + Σ_{t≥3} 1/(t ln² t) + Σ_{n=1..T} P(Z₁ + … + Zₙ ≤ g(T, n))
+
+Z = ln(1 − λ*(X − μ*)) is the evidence that one outcome X gives against the arm being best; its
+mean is K_inf. Each probability is at most exp(s · g) · (E exp(−sZ))ⁿ for any s ≥ 0, and g lies
+below its tangents in n, so a block of terms is at most a geometric series.
+"""
+
+from typing import Literal
 
 import numpy as np
 
 from bandits.spectral.bandit import as_bandit, as_horizon, solve_arms
-from bandits.spectral.policies.catalogue import INDEX_RULES
-from bandits.spectral.policies.kernel import as_losses
-from bandits.spectral.policies.thresholds import Threshold, kt_threshold, threshold_at
-from bandits.spectral.policies.ucb import kl_shortfall
-from quantumkinf.base.conversion import as_count, as_numbers
+from bandits.spectral.policies.catalogue import as_policy
+from bandits.spectral.policies.interface import Policy
+from bandits.spectral.policies.kl_index import Threshold, as_reals_from, kt_threshold, threshold_at
+from bandits.spectral.policies.ucb import UpperConfidencePolicy
+from quantumkinf.base.conversion import as_count
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import SpectralLaws
+from quantumkinf.base.types import ArmsLike, EffectLike, RealLike
 
-# The threshold and the index, for use on their own.
+Tail = Literal["chernoff", "exact"]
 
-
+#: Σ_{t≥3} 1/(t ln² t), rounded up: the expected rounds in which the best arm's index is too low.
+UNLUCKY_ROUNDS = 1.06905832
+#: This many halvings of the range of ln n reach round-off.
 _BISECTIONS = 60
+#: The crossing is the n at which n · K_inf = g(T, n). Blocks of terms start this many of its
+#: standard deviations after it; growing by 2% each, they add less than 0.1% to the sum.
+_BLOCK_OFFSETS = np.expm1(0.02 * np.arange(400))
+#: The values of s that are tried, in units of 1/(the range of Z). Any s gives a valid bound.
+_EXPONENTS = np.append(0.0, np.geomspace(1e-8, 1e4, 3000))
+#: Past this many terms Chernoff's bound is used, to bound the time and the memory.
+_MOST_EXACT_TERMS = 10**6
 
 
-def kt_redundancy(pulls: Any, levels: int) -> Any:
-    """(L − 1)/2 · ln n + ln L: the most by which the KT mixture's log-likelihood of n outcomes on
-    L levels falls short of the empirical law's."""
-    redundancy = kt_threshold(as_count(levels, "levels"))._replace(log_time=0, log_log_time=0)
-    return threshold_at(redundancy, 1, _at_least(pulls, "pulls", 1))[0]
+def kt_redundancy(pulls: RealLike, levels: int) -> RealLike:
+    """(L − 1)/2 · ln n + ln L, the bound on the Krichevsky–Trofimov mixture's redundancy.
 
+    It is the most by which the mixture's log-likelihood of n outcomes falls short of that of their
+    empirical law.
 
-def exploration_threshold(time: Any, pulls: Any, levels: int, policy: str = "kl-ucb") -> Any:
-    """g(t, n) of an index policy on `levels` distinct eigenvalues, for numbers or arrays.
+    Parameters
+    ----------
+    pulls
+        n ≥ 1, a number or an array.
+    levels
+        L, the number of distinct eigenvalues.
 
-    For `kl-ucb` it is ln t + 2 ln ln t + `kt_redundancy`. Rounds before the third count as it.
+    Returns
+    -------
+    float or array
+        In nats, with the shape of `pulls`.
+
+    Raises
+    ------
+    InputError
+        If `pulls` or `levels` is less than 1.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> print(spectral.kt_redundancy(100, levels=2).round(4))
+    2.9957
     """
-    time, pulls = np.broadcast_arrays(_at_least(time, "time", 1), _at_least(pulls, "pulls", 1))
+    redundancy = kt_threshold(as_count(levels, "levels"))._replace(log_time=0, log_log_time=0)
+    return threshold_at(redundancy, 1, as_reals_from(pulls, "pulls", 1))[0]
+
+
+def exploration_threshold(
+    time: RealLike, pulls: RealLike, levels: int, policy: str | Policy = "kl-ucb"
+) -> RealLike:
+    """The threshold g(t, n) of an upper-confidence policy.
+
+    For `kl-ucb` it is ln t + 2 ln ln t + `kt_redundancy`. Rounds 1 and 2 count as round 3.
+
+    Parameters
+    ----------
+    time, pulls
+        The round t ≥ 1 and the arm's pulls n ≥ 1: numbers, or arrays that broadcast together.
+    levels
+        The number of distinct eigenvalues.
+    policy
+        A form of KL-UCB or `UCB1`, or its name.
+
+    Returns
+    -------
+    float or array
+        In nats.
+
+    Raises
+    ------
+    InputError
+        If a number is less than 1, or the policy has no threshold.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> print(spectral.exploration_threshold(1000, 10, levels=2, policy="kl-ucb-plus").round(4))
+    4.6052
+    """
+    time, pulls = np.broadcast_arrays(
+        as_reals_from(time, "time", 1), as_reals_from(pulls, "pulls", 1)
+    )
     return threshold_at(_threshold_of(policy, levels), time, pulls)[0]
 
 
-def kl_ucb_index(counts: Any, values: Any, threshold: float) -> float:
-    """max {Σ qᵢfᵢ : n · KL(q̂‖q) ≤ `threshold`}, having seen each of `values` `counts` times."""
-    counts, values = _at_least(counts, "counts", 0), _at_least(values, "values", -np.inf)
-    if counts.ndim != 1 or counts.shape != values.shape:
-        raise InputError(f"counts {counts.shape} and values {values.shape} must be equal lists")
-    radius = float(_at_least(threshold, "threshold", 0))
-    values, level = np.unique(values, return_inverse=True)
-    counts, losses, pulls = np.bincount(level, counts), as_losses(values), counts.sum()
-    if pulls == 0:
-        return float(values[-1])
-    shortfall = counts @ losses / pulls
-    if radius > 0:
-        shortfall = kl_shortfall(counts, losses, pulls, shortfall, radius / pulls, 1.0)[0]
-    return float(values[-1] - shortfall * (values[-1] - values[0]))
+def predicted_pulls(
+    k_inf: RealLike, horizon: RealLike, levels: int, policy: str | Policy = "kl-ucb"
+) -> RealLike:
+    """The pulls n, between 1 and T, at which n · K_inf = g(T, n).
 
+    This is where an arm's index would meet the best mean if its empirical law were exact. It is a
+    prediction, not a bound.
 
-def predicted_pulls(k_inf: Any, horizon: Any, levels: int, policy: str = "kl-ucb") -> Any:
-    """The pulls n, between 1 and T, at which n · K_inf = g(T, n), for numbers or arrays.
+    Parameters
+    ----------
+    k_inf, horizon
+        The arm's K_inf in nats, and T ≥ 1: numbers, or arrays that broadcast together.
+    levels
+        The number of distinct eigenvalues.
+    policy
+        The form of KL-UCB whose threshold g is used, or its name.
 
-    This is where an arm's index would meet the best mean if its empirical law were exact.
+    Returns
+    -------
+    float or array
+        The pulls, not rounded.
+
+    Raises
+    ------
+    InputError
+        If `horizon` is less than 1, or the policy has no threshold.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> print(spectral.predicted_pulls(0.1, 10**6, levels=2, policy="kl-ucb-log").round(1))
+    164.4
     """
-    threshold, horizon = _threshold_of(policy, levels), _at_least(horizon, "horizon", 1)
+    threshold, horizon = _threshold_of(policy, levels), as_reals_from(horizon, "horizon", 1)
     k_inf, high = np.broadcast_arrays(np.asarray(k_inf, dtype=float), horizon)
     low = np.ones(high.shape)
     for _ in range(_BISECTIONS):
@@ -67,55 +151,82 @@ def predicted_pulls(k_inf: Any, horizon: Any, levels: int, policy: str = "kl-ucb
     return high[()]
 
 
-def _threshold_of(policy: str, levels: int) -> Threshold:
-    if policy not in INDEX_RULES:
-        raise InputError(f"policy {policy!r} has no threshold; these do: {', '.join(INDEX_RULES)}")
-    return INDEX_RULES[policy](as_count(levels, "levels")).threshold
+def _threshold_of(given: str | Policy, levels: int) -> Threshold:
+    policy = as_policy(given)
+    if not isinstance(policy, UpperConfidencePolicy):
+        raise InputError(f"policy {policy.name!r} has no threshold; KL-UCB and UCB1 have one")
+    return policy.threshold(as_count(levels, "levels"))
 
 
-def _at_least(given: Any, name: str, least: float) -> Array:
-    numbers = as_numbers(given, name)[0]
-    if numbers.dtype.kind == "c":
-        raise InputError(f"{name} must be real")
-    if numbers.min() < least:
-        raise InputError(f"{name} must be at least {least}, not {numbers.min():g}")
-    return numbers
+def regret_bound(
+    arms: ArmsLike, effect: EffectLike, horizon: int, tail: Tail = "chernoff"
+) -> float:
+    """A proved bound on the expected regret of `kl-ucb`, with single shots and no delay.
 
+    It is Σ gap × `pull_bounds`, and at most T times the largest gap.
 
-# The finite-time bound on the regret of `kl-ucb`.
-#
-#     E Nₖ(T) ≤ 1 + Σ_{t≥3} 1/(t ln² t) + Σ_{n=1..T} P(Z₁ + … + Zₙ ≤ g(T, n))
-#
-# Z = ln(1 − λ*(X − μ*)) is the evidence that one outcome X gives against the arm being best; its
-# mean is K_inf. Each probability is at most exp(s · g) · (E exp(−sZ))ⁿ for any s ≥ 0, and g lies
-# below its tangents in n, so a block of terms is at most a geometric series.
+    Parameters
+    ----------
+    arms, effect
+        The instance, as `simulate` takes it.
+    horizon
+        The number of rounds T.
+    tail
+        "chernoff" bounds each term by Chernoff's inequality. "exact" uses binomial tails, which is
+        much tighter, and needs a reward observable with two distinct eigenvalues.
 
+    Returns
+    -------
+    float
+        In the units of the reward.
 
-Tail = Literal["chernoff", "exact"]
+    Raises
+    ------
+    InputError
+        If an argument is not valid, or "exact" is asked for with more than two eigenvalues.
 
-#: Σ_{t≥3} 1/(t ln² t), rounded up: the expected rounds in which the best arm looks too poor.
-UNLUCKY_ROUNDS = 1.06905832
-#: Where blocks start after the crossing, in standard deviations of the crossing.
-_BLOCK_OFFSETS = np.expm1(0.02 * np.arange(400))
-#: The values of s that are tried, in units of 1/(the range of Z).
-_EXPONENTS = np.append(0.0, np.geomspace(1e-8, 1e4, 3000))
-_MOST_EXACT_TERMS = 10**6
-
-
-def regret_bound(arms: Any, effect: Any, horizon: int, tail: Tail = "chernoff") -> float:
-    """A proved bound on the expected regret of `kl-ucb` after `horizon` rounds.
-
-    `tail="exact"` puts binomial tails in place of Chernoff's, which is much tighter; it needs a
-    reward observable with two distinct eigenvalues.
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> round(spectral.regret_bound([0.95, 0.5], [0, 1], 10_000), 2)
+    15.44
     """
     spectrum, horizons = as_bandit(arms, effect).spectrum, np.array([as_horizon(horizon)])
     return float(regret_bounds_over_time(spectrum, horizons, tail)[0])
 
 
-def pull_bounds(arms: Any, effect: Any, horizon: int, tail: Tail = "chernoff") -> Array:
-    """The bound on each arm's expected pulls; for a best arm it is the horizon.
+def pull_bounds(arms: ArmsLike, effect: EffectLike, horizon: int, tail: Tail = "chernoff") -> Array:
+    """A proved bound on each arm's expected pulls under `kl-ucb`, with single shots and no delay.
 
-    Times the arm's gap, it is that arm's part of `regret_bound`.
+        E Nₖ(T) ≤ 1 + Σ_{t≥3} 1/(t ln² t) + Σ_{n=1..T} P(Z₁ + … + Zₙ ≤ g(T, n))
+
+    Z = ln(1 − λ*(X − μ*)) for an outcome X of arm k, whose K_inf has the multiplier λ*.
+
+    Parameters
+    ----------
+    arms, effect
+        The instance, as `simulate` takes it.
+    horizon
+        The number of rounds T.
+    tail
+        "chernoff" bounds each term by Chernoff's inequality. "exact" uses binomial tails, which is
+        much tighter, and needs a reward observable with two distinct eigenvalues.
+
+    Returns
+    -------
+    array
+        `(arms,)`. For a best arm it is the horizon.
+
+    Raises
+    ------
+    InputError
+        If an argument is not valid, or "exact" is asked for with more than two eigenvalues.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> spectral.pull_bounds([0.95, 0.5], [0, 1], 10_000).round().tolist()
+    [10000.0, 34.0]
     """
     spectrum, horizons = as_bandit(arms, effect).spectrum, np.array([as_horizon(horizon)])
     return pull_bounds_over_time(spectrum, horizons, tail)[:, 0]
@@ -131,8 +242,13 @@ def regret_bounds_over_time(
 def pull_bounds_over_time(
     spectrum: SpectralLaws, horizons: Array, tail: Tail = "chernoff"
 ) -> Array:
-    """(arms, horizons)."""
-    values, laws, _, gaps, best_mean = spectrum
+    """`pull_bounds` at each of `horizons`, as an array (arms, horizons)."""
+    values, laws, gaps, best_mean = (
+        spectrum.values,
+        spectrum.laws,
+        spectrum.gaps,
+        spectrum.best_mean,
+    )
     if tail not in ("chernoff", "exact"):
         raise InputError(f"tail must be 'chernoff' or 'exact', not {tail!r}")
     if tail == "exact" and len(values) > 2:
@@ -181,6 +297,7 @@ class _Series:
         return crossings - 1 + self.chernoff_from(crossings, horizons)
 
     def chernoff_from(self, firsts: Array, horizons: Array) -> Array:
+        """The terms from n = `firsts` on, in blocks that each share one exponent s."""
         first, horizon = firsts[:, None], horizons[:, None]
         spread = self.deviation * np.sqrt(first) / self.k_inf
         offsets = np.arange(len(_BLOCK_OFFSETS)) + np.floor(spread * _BLOCK_OFFSETS)

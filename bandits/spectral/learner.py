@@ -3,16 +3,22 @@
 import secrets
 from bisect import bisect
 from collections.abc import Mapping
-from math import inf
 from numbers import Complex
 from typing import Any
 
 import numpy as np
 
 from bandits.experiments.tasks import run_generator
-from bandits.spectral.bandit import MAX_ARMS
-from bandits.spectral.policies.catalogue import family_of, new_state
-from bandits.spectral.policies.kernel import Streak, as_losses, single_pull
+from bandits.spectral.bandit import MAX_ARMS, MAX_HORIZON
+from bandits.spectral.policies.catalogue import as_policy
+from bandits.spectral.policies.interface import (
+    NO_ARM,
+    BuiltInPolicy,
+    Policy,
+    Setting,
+    Streak,
+    single_pull,
+)
 from bandits.spectral.python_loop import as_arm
 from quantumkinf.base.conversion import as_count, as_numbers
 from quantumkinf.base.errors import InputError
@@ -24,7 +30,7 @@ from quantumkinf.base.rounding import level_starts, round_off
 SAVED_FORMAT = 1
 #: An outcome may miss its eigenvalue by this much of the spectrum's width.
 _OUTCOME_TOLERANCE = 1e-6
-_NO_STREAK = single_pull(-1)
+_NO_STREAK = single_pull(NO_ARM)
 
 
 class Learner:
@@ -37,17 +43,19 @@ class Learner:
         seed: for ties and posterior draws; by default a fresh one.
     """
 
-    def __init__(self, policy: str, arms: int, effect: Any, seed: int | None = None) -> None:
-        self.policy = policy
+    def __init__(
+        self, policy: str | Policy, arms: int, effect: Any, seed: int | None = None
+    ) -> None:
+        self._policy = as_policy(policy)
+        self.policy = self._policy.name
         self.eigenvalues = _distinct_eigenvalues(effect)
         # 53 bits survive any JSON reader.
         self.seed = secrets.randbits(53) if seed is None else as_count(seed, "seed", 0)
-        self._family = family_of(policy)
+        self._kernels = self._policy.kernels()
         arms = as_count(arms, "arms", 1, MAX_ARMS)
         check_entries((arms, len(self.eigenvalues)), "the table of counts", "use fewer arms")
-        self._state = new_state(policy, arms, as_losses(self.eigenvalues))
-        if "retry" in self._family.fields:
-            self._state.arms["retry"] = inf  # A random streak would have to be saved too.
+        setting = Setting(arms, self.eigenvalues, MAX_HORIZON, stepwise=True)
+        self._state, self._losses = self._policy.start(setting), setting.losses
         self._asked = 0
         self._streak = _NO_STREAK
         self._changed: set[int] = set()
@@ -63,11 +71,11 @@ class Learner:
     def select(self) -> int:
         """The arm to pull next, counted from 0."""
         if self._streak.credit <= 0 or self._streak.length <= 0:
-            while self._changed:
-                self._family.update(self._state, self._changed.pop())
-            time = int(self._state.arms["pulls"].sum()) + 1
             rng = run_generator(self.seed, self._asked)
-            self._streak = self._family.select(self._state, time, -1, rng)
+            while self._changed:
+                self._kernels.update(self._state, self._changed.pop(), rng)
+            time = int(self._state.counts.sum()) + 1
+            self._streak = self._kernels.select(self._state, time, NO_ARM, rng)
         self._asked += 1
         return int(self._streak.arm)
 
@@ -76,16 +84,19 @@ class Learner:
 
         Anything else is refused, and changes nothing.
         """
-        arm, level = as_arm(arm, len(self._state.arms)), self._level_of(outcome)
+        arm, level = as_arm(arm, len(self._state.counts)), self._level_of(outcome)
         copies = as_count(copies, "copies", 0, 2**53)
         self._state.counts[arm, level] += copies
         self._changed.add(arm)
-        chosen, credit, par, length = self._streak
-        credit -= copies * (self._state.losses.item(level) - par)
-        self._streak = Streak(arm, credit, par, length - copies) if arm == chosen else _NO_STREAK
+        chosen, credit, reference_loss, length = self._streak
+        credit -= copies * (self._losses.item(level) - reference_loss)
+        rest = Streak(arm, credit, reference_loss, length - copies)
+        self._streak = rest if arm == chosen else _NO_STREAK
 
     def to_dict(self) -> dict[str, Any]:
         """The whole state, as data that `json` can write."""
+        if not self._policy.depends_only_on_counts:
+            raise InputError(f"{self.policy} has a memory of its own, which cannot be saved")
         return {
             "format_version": SAVED_FORMAT,
             "policy": self.policy,
@@ -93,18 +104,26 @@ class Learner:
             "counts": self.counts.tolist(),
             "seed": self.seed,
             "asked": self._asked,
+            "own_policy": not isinstance(self._policy, BuiltInPolicy),
         }
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Learner":
-        """A learner that carries on exactly as the saved one would have."""
+    def from_dict(cls, saved: Mapping[str, Any], policy: Policy | None = None) -> "Learner":
+        """A learner that carries on exactly as the saved one would have.
+
+        Code is not saved, so an `IndexPolicy` has to be given again, as `policy`.
+        """
         if not isinstance(saved, Mapping) or saved.get("format_version") != SAVED_FORMAT:
             raise InputError(f"saved must come from Learner.to_dict, in format {SAVED_FORMAT}")
         missing = {"policy", "eigenvalues", "counts", "seed", "asked"} - set(saved)
         if missing:
             raise InputError(f"saved lacks {', '.join(sorted(missing))}")
         counts = np.atleast_2d(as_numbers(saved["counts"], "saved counts")[0])
-        learner = cls(saved["policy"], len(counts), saved["eigenvalues"], saved["seed"])
+        if policy is None and saved.get("own_policy"):
+            raise InputError(f"give the IndexPolicy {saved['policy']!r} again, as policy=")
+        learner = cls(policy or saved["policy"], len(counts), saved["eigenvalues"], saved["seed"])
+        if policy is not None and learner.policy != saved["policy"]:
+            raise InputError(f"the saved policy is {saved['policy']!r}, not {learner.policy!r}")
         if counts.shape != learner.counts.shape or (counts != abs(counts).round()).any():
             raise InputError("saved counts must be whole numbers, one for each arm and eigenvalue")
         if not np.array_equal(learner.eigenvalues, saved["eigenvalues"]):

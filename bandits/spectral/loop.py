@@ -1,4 +1,9 @@
-"""One run of a built-in policy, in compiled code."""
+"""One run of a compiled policy: ask it for a streak, draw the outcomes, and tell it.
+
+Shots are taken in jobs of `batch`. With a delay, jobs wait in a queue before their outcomes reach
+the policy. Outcomes are independent, so they are drawn when they arrive, and the queue holds only
+the arm of each job.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,106 +11,169 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandits.experiments.compiling import compiled
-from bandits.spectral.policies.catalogue import Family, family_of, new_state
-from bandits.spectral.policies.kernel import NO_ALLOCATION, State, Streak, inlined
+from bandits.spectral.policies.interface import (
+    NO_ALLOCATION,
+    NO_ARM,
+    Kernels,
+    Policy,
+    Setting,
+    State,
+    Streak,
+    inlined,
+    single_pull,
+)
 from bandits.spectral.sampling import Source, play
+from quantumkinf.base.jit import compiled
 from quantumkinf.base.linear_algebra import Array
 
-# Compiled code is deaf to Ctrl-C, so it returns after this much work or once the round has
-# doubled. Neither changes the run.
+#: Compiled code does not notice Ctrl-C, so it returns to Python after about this many reads of a
+#: count, or once the round has doubled and grown by `_SLICE_ROUNDS`. Neither changes the run.
 _SLICE_WORK = 2**22
 _SLICE_ROUNDS = 10**8
 
+#: Where a run stands: the rounds played, the arm whose streak was just completed, how many of the
+#: latest jobs were on one arm, and whether the policy has stopped, with which answer.
+Place = tuple[int, int, int, bool, int]
+Advance = Callable[..., Place]
+
+
+class Schedule(NamedTuple):
+    """When a run is recorded, and when a policy chooses and learns."""
+
+    times: Array  #: the rounds after which the run is recorded; the last is the horizon
+    batch: int = 1  #: the shots in a job
+    delay: int = 0  #: the rounds between the end of a job and the arrival of its outcomes
+
+    @property
+    def horizon(self) -> int:
+        return int(self.times[-1])
+
+    @property
+    def waiting_jobs(self) -> int:
+        """How many jobs are chosen after a job and before its outcomes arrive."""
+        return -(-min(self.delay, self.horizon) // self.batch)
+
 
 class Log(NamedTuple):
-    """What is noted during one run."""
+    """What is recorded during one run."""
 
-    times: Array  #: the rounds after which notes are taken; the last is the horizon
+    times: Array  #: the rounds after which a record is made
     gaps: Array  #: (arms,)
-    tracked: Array  #: the arms whose pulls are noted at every time
+    tracked: Array  #: the arms whose pulls are recorded at every time
     pulls: Array  #: (arms,) so far
     regret: Array  #: (times,)
     tracked_pulls: Array  #: (times, tracked)
+    recorded: Array  #: (1,) how many of `times` have passed
 
-    def variables(self) -> dict[str, Array]:
-        return {"regret": self.regret, "pulls": self.pulls, "tracked_pulls": self.tracked_pulls}
+
+class Ending(NamedTuple):
+    """How a run ended."""
+
+    rounds: int  #: the horizon, unless the policy stopped before it
+    stopped: bool
+    answer: int  #: the arm with which the policy stopped, and otherwise `NO_ARM`
+    state: State
 
 
 def new_log(times: Array, gaps: Array, tracked: Array) -> Log:
-    pulls = np.zeros(len(gaps), dtype=np.int64)
+    pulls, recorded = np.zeros(len(gaps), dtype=np.int64), np.zeros(1, dtype=np.int64)
     history = np.zeros((len(times), len(tracked)), dtype=np.int64)
-    return Log(times, gaps, tracked, pulls, np.zeros(len(times)), history)
+    return Log(times, gaps, tracked, pulls, np.zeros(len(times)), history, recorded)
 
 
-@inlined
-def take_note(log: Log, note: int) -> None:
-    regret = 0.0
-    for arm in range(len(log.gaps)):
-        regret += log.gaps[arm] * log.pulls[arm]
-    log.regret[note] = regret
-    for place in range(len(log.tracked)):
-        log.tracked_pulls[note, place] = log.pulls[log.tracked[place]]
+def run_policy(
+    policy: Policy, source: Source, schedule: Schedule, log: Log, rng: np.random.Generator
+) -> Ending:
+    """Run `policy` until it stops or reaches the horizon, and fill in `log` up to that round."""
+    setting = Setting(len(source.ranked), source.values, schedule.horizon, schedule.batch)
+    state = policy.start(setting)
+    kernels = policy.kernels_to_compile(state)
+    advance = compiled_loop(kernels) if kernels else build_loop(policy.kernels())
+    queue = np.full(schedule.waiting_jobs, NO_ARM, dtype=np.int64)
+    time, completed, repeats, stopped, answer = 0, NO_ARM, 0, False, NO_ARM
+    while time < schedule.horizon and not stopped:
+        time, completed, repeats, stopped, answer = advance(
+            state, source, log, queue, schedule.batch, rng, time, completed, repeats
+        )
+    return Ending(time, stopped, answer, state)
 
 
-Advance = Callable[..., tuple[int, int, int]]
+@cache
+def compiled_loop(kernels: Kernels) -> Advance:
+    return compiled(build_loop(kernels), "spectral_loop", **NO_ALLOCATION).dispatcher
 
 
-def build_loop(family: Family) -> Advance:
-    """The loop of a family of policies, in plain Python."""
-    select, update = family.select, family.update
+def build_loop(kernels: Kernels) -> Advance:
+    """The loop around a policy's kernels, in plain Python."""
+    select, update = kernels.select, kernels.update
 
     def advance(
         state: State,
         source: Source,
         log: Log,
+        queue: Array,
+        batch: int,
         rng: np.random.Generator,
         time: int,
-        note: int,
         completed: int,
-    ) -> tuple[int, int, int]:
-        """Carry on after round `time`; returns the last three arguments of the next call."""
-        pause = 2 * time + _SLICE_ROUNDS
+        repeats: int,
+    ) -> Place:
+        """Carry on after round `time`, for a fraction of a second."""
+        horizon = log.times[len(log.times) - 1]
+        pause = min(2 * time + _SLICE_ROUNDS, horizon)
         for _ in range(_SLICE_WORK // state.counts.size + 1):
-            arm, credit, par, length = select(state, time + 1, completed, rng)
-            while True:
-                part = Streak(arm, credit, par, min(length, log.times[note] - time))
-                made, credit = play(source, state.losses, state.counts[arm], part, rng)
-                time, length = time + made, length - made
-                log.pulls[arm] += made
-                if time == log.times[note]:
-                    take_note(log, note)
-                    note += 1
-                    if note == len(log.times):
-                        return time, note, -1
-                if length == 0 or credit <= 0:
-                    break
-            update(state, arm)
-            completed = arm if credit > 0 else -1
-            if time > pause:
+            streak = select(state, time + 1, completed, rng)
+            arm = streak.arm
+            if streak.length == 0:
+                return time, completed, repeats, True, arm
+            if len(queue):
+                streak, repeats = _through_queue(queue, time // batch, repeats, streak)
+            made, completed = min(batch, horizon - time), NO_ARM
+            if streak.arm != NO_ARM:
+                counts = state.counts[streak.arm]
+                made, credit = play(source, counts, streak, batch, horizon - time, rng)
+                update(state, streak.arm, rng)
+                if credit > 0:
+                    completed = arm
+            record_pulls(log, arm, time, made)
+            time += made
+            if time >= pause:
                 break
-        return time, note, completed
+        return time, completed, repeats, False, NO_ARM
 
     return advance
 
 
-@cache
-def compiled_loop(family: Family) -> Advance:
-    return compiled(build_loop(family), f"{family.name}_loop", **NO_ALLOCATION)
+@inlined
+def _through_queue(queue: Array, job: int, repeats: int, streak: Streak) -> tuple[Streak, int]:
+    """Submit the streak's first job. Returns the streak whose outcomes arrive, and `repeats`.
+
+    If every waiting job is on the chosen arm, each new job brings the outcomes of one on that same
+    arm, so the whole streak holds as it would with no delay.
+    """
+    size = len(queue)
+    if queue[(job + size - 1) % size] != streak.arm:
+        repeats = 0
+    if repeats >= size:
+        return streak, repeats
+    arriving = queue[job % size]
+    queue[job % size] = streak.arm
+    return single_pull(arriving), repeats + 1
 
 
-def run_built_in(
-    policy: str,
-    source: Source,
-    losses: Array,
-    times: Array,
-    gaps: Array,
-    tracked: Array,
-    rng: np.random.Generator,
-) -> dict[str, Array]:
-    advance = compiled_loop(family_of(policy))
-    state, log = new_state(policy, len(gaps), losses), new_log(times, gaps, tracked)
-    place = 0, 0, -1
-    while place[1] < len(times):
-        place = advance(state, source, log, rng, *place)
-    return log.variables()
+@inlined
+def record_pulls(log: Log, arm: int, time: int, pulls: int) -> None:
+    """Count `pulls` of `arm` from round `time` + 1 on, recording at each time that they pass."""
+    end = time + pulls
+    while log.recorded[0] < len(log.times) and log.times[log.recorded[0]] <= end:
+        row = log.recorded[0]
+        log.pulls[arm] += log.times[row] - time
+        time = log.times[row]
+        regret = 0.0
+        for other in range(len(log.gaps)):
+            regret += log.gaps[other] * log.pulls[other]
+        log.regret[row] = regret
+        for column in range(len(log.tracked)):
+            log.tracked_pulls[row, column] = log.pulls[log.tracked[column]]
+        log.recorded[0] += 1
+    log.pulls[arm] += end - time

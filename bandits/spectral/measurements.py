@@ -1,14 +1,15 @@
 """What a fixed measurement can learn about each arm."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from bandits.spectral.bandit import Bandit, as_bandit
+from bandits.spectral.bandit import Bandit, as_bandit, regret_constant
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import as_measurement
 from quantumkinf.base.results import Result
+from quantumkinf.base.types import ArmsLike, EffectLike, MeasurementLike
 
 #: Less than this share of K_inf is no information at all, to the accuracy of the search.
 _BLIND = 1e-9
@@ -20,16 +21,26 @@ class BlindMeasurementWarning(UserWarning):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MeasurementConstants(Result):
-    """A row for each arm; the best arms have no information to give and are not blind."""
+    """What a fixed POVM M can learn about each arm; the result of `measurement_constants`.
+
+    Attributes
+    ----------
+    name, gap, k_inf
+        Each arm's name, its gap to the best mean, and its K_inf in nats.
+    information
+        For each arm, min KL(M(ρ)‖M(σ)) over the states σ that reach the best mean, in nats. It is
+        at most K_inf, and 0 for a best arm.
+    blind
+        For each arm that is not best, whether such a state gives exactly the arm's outcome law.
+    constant
+        Σ gap / information, which takes the place of the single-copy constant; inf if M is blind.
+    """
 
     name: list[str] | list[int]
     gap: Array
     k_inf: Array
-    #: min KL(M(ρ)‖M(σ)) over the states σ that reach the best mean; at most K_inf.
     information: Array
-    #: Whether such a state gives exactly the arm's outcome law.
     blind: Array
-    #: Σ gap / information, which takes the place of the single-copy constant; inf if blind.
     constant: float
 
     columns: ClassVar[tuple[str, ...]] = ("name", "gap", "k_inf", "information", "blind")
@@ -38,12 +49,45 @@ class MeasurementConstants(Result):
         return f"Regret constant of this measurement: {self.constant:.10g}"
 
 
-def measurement_constants(arms: Any, effect: Any, measurement: Any) -> MeasurementConstants:
-    """The regret constant of the policies that always measure the POVM `measurement`."""
+def measurement_constants(
+    arms: ArmsLike, effect: EffectLike, measurement: MeasurementLike
+) -> MeasurementConstants:
+    """The regret constant of the policies that always measure one POVM M.
+
+    It is Σ gap / min KL(M(ρ)‖M(σ)), where σ ranges over the states that reach the best mean.
+
+    Parameters
+    ----------
+    arms
+        States of dimension d, in a sequence or by name.
+    effect
+        The reward observable, `(d, d)`.
+    measurement
+        The effects of M, `(outcomes, d, d)`.
+
+    Returns
+    -------
+    MeasurementConstants
+        The `constant`, and each arm's `information` and whether M is `blind` to it.
+
+    Raises
+    ------
+    InputError
+        If an argument is not valid, or the dimensions differ.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bandits import spectral
+    >>> arms, effect = [[[0.5, 0.45], [0.45, 0.5]], np.diag([0.95, 0.05])], np.diag([1, 0])
+    >>> found = spectral.measurement_constants(arms, effect, spectral.complete_povm(effect))
+    >>> round(found.constant, 3)
+    1.337
+    """
     return constants_of(as_bandit(arms, effect), measurement)
 
 
-def constants_of(bandit: Bandit, measurement: Any) -> MeasurementConstants:
+def constants_of(bandit: Bandit, measurement: MeasurementLike) -> MeasurementConstants:
     from quantumkinf.blocks.worst_cases import worst_case
 
     effects = as_measurement(measurement, "measurement", bandit.states.dimension)
@@ -58,9 +102,3 @@ def constants_of(bandit: Bandit, measurement: Any) -> MeasurementConstants:
     information[blind] = 0.0
     constant = regret_constant(gaps, information)
     return MeasurementConstants(bandit.names, gaps, bandit.k_inf, information, blind, constant)
-
-
-def regret_constant(gaps: Array, information: Array) -> float:
-    """Σ gap / information over the arms that are not best."""
-    with np.errstate(divide="ignore"):
-        return float((gaps[gaps > 0] / information[gaps > 0]).sum())

@@ -1,5 +1,6 @@
 """The full single-copy model: one run of a plain Python policy that may choose its measurements."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,51 +8,91 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from bandits.spectral.loop import new_log, take_note
+from bandits.spectral.bandit import Bandit
+from bandits.spectral.loop import Log, Schedule, record_pulls
 from quantumkinf.base.conversion import as_count, as_numbers
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import SpectralLaws, outcome_law
 from quantumkinf.base.states import States
+from quantumkinf.base.types import MeasurementLike
 
+#: The outcome laws of this many recent pairs of an arm and a POVM are kept.
 _REMEMBERED_LAWS = 256
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What a policy is told before it starts. The states are not part of it."""
+    """What a policy written in plain Python is told before it starts. It is not told the states.
+
+    Attributes
+    ----------
+    arms
+        The number of arms.
+    effect
+        The reward observable, `(d, d)`.
+    eigenvalues
+        Its distinct eigenvalues, ascending.
+    horizon
+        The rounds in the run.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bandits import spectral
+    >>> spectral.Problem(2, np.diag([1.0, 0.0]), np.array([0.0, 1.0]), horizon=100).dimension
+    2
+    """
 
     arms: int
     effect: Array
-    eigenvalues: Array  #: the distinct ones, ascending
+    eigenvalues: Array
     horizon: int
 
     @property
     def dimension(self) -> int:
+        """The dimension d of the states."""
         return len(self.effect)
 
 
 class Pull(NamedTuple):
-    """A policy's choice. A bare arm or a pair (arm, measurement) means the same."""
+    """The choice of a policy written in plain Python. An arm, or (arm, measurement), also serves.
+
+    Attributes
+    ----------
+    arm
+        Counted from 0.
+    measurement
+        The effects `(outcomes, d, d)` of a POVM, whose outcome is the index of an effect. By
+        default the reward observable is measured, and the outcome is an eigenvalue.
+    copies
+        Measure this many copies, rounded up to whole jobs, and be told how often each outcome
+        occurred.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> spectral.Pull(1, copies=100)
+    Pull(arm=1, measurement=None, copies=100)
+    """
 
     arm: int
-    #: Effects (outcomes, d, d), whose outcome is an index. By default the reward observable is
-    #: measured, and the outcome is an eigenvalue.
-    measurement: Any = None
-    #: Measure this many copies at once, and be told how often each outcome occurred.
+    measurement: MeasurementLike = None
     copies: int | None = None
 
 
-class Policy(Protocol):
+class PythonPolicy(Protocol):
+    """The object that plays one run."""
+
     def select(self) -> int | tuple[Any, ...]:
         """The next `Pull`."""
 
     def update(self, arm: int, outcome: Any) -> None:
-        """Learn its outcome."""
+        """Learn the outcome of the earliest pull that has not been reported yet."""
 
 
 #: Makes a policy for one run, which draws its random numbers from the generator it is given.
-PolicyFactory = Callable[[Problem, np.random.Generator], Policy]
+PolicyFactory = Callable[[Problem, np.random.Generator], PythonPolicy]
 
 
 class BornRule:
@@ -61,7 +102,7 @@ class BornRule:
         self.states, self.spectrum, self.rng = states, spectrum, rng
         self.values = spectrum.values.tolist()
         self.cumulative_laws = spectrum.laws.cumsum(axis=1)
-        # Known by content, so that a policy may rewrite its array in place.
+        # A POVM is recognised by its entries, so that a policy may rewrite its array in place.
         self.law_of = lru_cache(_REMEMBERED_LAWS)(self._law_of)
 
     def measure(self, arm: int, measurement: Any, copies: int | None) -> Any:
@@ -82,33 +123,31 @@ class BornRule:
 
 
 def run_python_policy(
-    factory: PolicyFactory,
-    states: States,
-    effect: Array,
-    spectrum: SpectralLaws,
-    times: Array,
-    tracked: Array,
-    rng: np.random.Generator,
-) -> dict[str, Array]:
-    arms, horizon, stops = len(spectrum.gaps), int(times[-1]), times.tolist()
-    policy_rng, nature_rng = rng.spawn(2)
-    policy = factory(Problem(arms, effect.copy(), spectrum.values.copy(), horizon), policy_rng)
+    factory: PolicyFactory, bandit: Bandit, schedule: Schedule, log: Log, rng: np.random.Generator
+) -> None:
+    """Make a policy with `factory`, run it to the horizon, and fill in `log`."""
+    arms, horizon, batch = len(bandit.names), schedule.horizon, schedule.batch
+    policy_rng, outcome_rng = rng.spawn(2)
+    effect, values = bandit.observable.matrix.copy(), bandit.spectrum.values.copy()
+    policy = factory(Problem(arms, effect, values, horizon), policy_rng)
     if not (hasattr(policy, "select") and hasattr(policy, "update")):
         raise InputError(f"a policy needs select() and update(arm, outcome); {policy!r} lacks them")
-    nature, log = BornRule(states, spectrum, nature_rng), new_log(times, spectrum.gaps, tracked)
-    time, note = 0, 0
+    born_rule = BornRule(bandit.states, bandit.spectrum, outcome_rng)
+    waiting: deque[tuple[int, int, Any]] = deque()  # the round of arrival, the arm, the outcome
+    time = 0
     while time < horizon:
-        arm, measurement, copies = _as_pull(policy.select(), arms, horizon - time)
-        end = time + (copies or 1)
-        while time < end:
-            made = min(end, stops[note]) - time
-            log.pulls[arm] += made
-            time += made
-            if time == stops[note]:
-                take_note(log, note)
-                note += 1
-        policy.update(arm, nature.measure(arm, measurement, copies))
-    return log.variables()
+        arm, measurement, copies = _as_pull(policy.select(), arms)
+        shots = min(-(-(copies or 1) // batch) * batch, horizon - time)
+        record_pulls(log, arm, time, shots)
+        time += shots
+        arrival = time + schedule.delay
+        if copies is None:
+            for _ in range(shots):
+                waiting.append((arrival, arm, born_rule.measure(arm, measurement, None)))
+        else:
+            waiting.append((arrival, arm, born_rule.measure(arm, measurement, shots)))
+        while waiting and waiting[0][0] <= time:
+            policy.update(*waiting.popleft()[1:])
 
 
 def as_arm(arm: Any, arms: int, name: str = "arm") -> int:
@@ -117,9 +156,9 @@ def as_arm(arm: Any, arms: int, name: str = "arm") -> int:
     return int(arm)
 
 
-def _as_pull(choice: Any, arms: int, rounds_left: int) -> tuple[int, Any, int | None]:
+def _as_pull(choice: Any, arms: int) -> tuple[int, Any, int | None]:
     whole = isinstance(choice, tuple) and 1 <= len(choice) <= len(Pull._fields)
     arm, measurement, copies = Pull(*choice) if whole else (choice, None, None)
     if copies is not None:
-        copies = min(as_count(copies, "copies"), rounds_left)
+        copies = as_count(copies, "copies")
     return as_arm(arm, arms, "the arm that a policy selects"), measurement, copies

@@ -1,216 +1,200 @@
-"""The Dataset of a simulation, and its summary beside what the theory predicts."""
+"""The Dataset of a simulation: how it is laid out, and how one instance is read back from it.
 
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import log
-from typing import Any, NamedTuple
+Whatever depends on the instance is a variable, never an attribute, so that it follows `sel` and
+`xarray.concat`.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bandits.experiments import Layout, confidence_band
-from bandits.spectral.bandit import Bandit
-from bandits.spectral.bounds import predicted_pulls, pull_bounds_over_time, regret_bounds_over_time
-from bandits.spectral.measurements import BlindMeasurementWarning, constants_of, regret_constant
-from bandits.spectral.policies.measurement_baselines import FixedMeasurement
-from bandits.spectral.python_loop import PolicyFactory
+from bandits.experiments import restore_axes
+from bandits.spectral.bandit import Bandit, regret_constant
 from quantumkinf.base.errors import InputError
+from quantumkinf.base.limits import check_entries
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import SpectralLaws
-from quantumkinf.base.results import Result
-
-# The Dataset of a simulation: how it is laid out, and what can be read back from it.
-
 
 KIND = "spectral"
 #: The pulls of this many arms, those that cost the most regret, are kept at every time.
 TRACKED_ARMS = 10
-_VARIABLES_ALONG = {
-    "policy": ["regret", "pulls", "tracked_pulls", "rule", "information"],
-    "run": ["regret", "pulls", "tracked_pulls"],
-    "time": ["regret", "tracked_pulls"],
+#: What a run measures, with its dimensions after policy and run.
+MEASURED = {"regret": ("time",), "pulls": ("arm",), "tracked_pulls": ("time", "tracked")}
+#: What is known without running anything, with its dimensions for one instance.
+DESCRIBED = {
+    "state": ("arm", "row", "column", "part"),
+    "effect": ("row", "column", "part"),
+    "law": ("arm", "eigenvalue"),
+    "mean_reward": ("arm",),
+    "gap": ("arm",),
+    "k_inf": ("arm",),
+    "best_mean": (),
+    "single_copy": (),
+    "batch_size": (),
+    "feedback_delay": (),
+    "rule": ("policy",),
+    "information": ("policy", "arm"),
 }
+_RUN_AXES = ("policy", "run", "time")
 
-Contender = str | PolicyFactory
-
-
-def costliest_arms(bandit: Bandit) -> Array:
-    costs = bandit.spectrum.gaps / np.maximum(bandit.k_inf, 1e-200)
-    return np.sort(np.argsort(-costs, kind="stable")[:TRACKED_ARMS])
+#: Variables by name, with the labels of their `arm` and `eigenvalue` axes under those two names.
+Description = dict[str, Any]
 
 
-def layout(bandit: Bandit, times: Array, tracked: Array) -> Layout:
+def describe(bandit: Bandit) -> Description:
+    """The variables that say what an instance is."""
     spectrum = bandit.spectrum
-    return Layout(
-        kind=KIND,
-        dimension="policy",
-        variables={"regret": ("time",), "pulls": ("arm",), "tracked_pulls": ("time", "tracked")},
-        coords={
-            "time": times,
-            "arm": bandit.names,
-            "tracked": [bandit.names[arm] for arm in tracked],
-            "eigenvalue": spectrum.values,
-            "part": ["re", "im"],
-        },
-        instance={
-            "state": (("arm", "row", "column", "part"), _parts(bandit.states.matrices)),
-            "effect": (("row", "column", "part"), _parts(bandit.observable.matrix)),
-            "law": (("arm", "eigenvalue"), spectrum.laws),
-            "mean_reward": ("arm", spectrum.means),
-            "gap": ("arm", spectrum.gaps),
-            "k_inf": ("arm", bandit.k_inf),
-        },
-        attrs={
-            "best_mean": spectrum.best_mean,
-            "single_copy": regret_constant(spectrum.gaps, bandit.k_inf),
-        },
-    )
-
-
-def with_contenders(
-    shape: Layout, bandit: Bandit, contenders: Sequence[tuple[str, Contender]]
-) -> Layout:
-    """Add what is known of each policy, which for a fixed POVM takes a search for each arm."""
-    known = {
-        "rule": ("policy", [rule if isinstance(rule, str) else "" for _, rule in contenders]),
-        "information": (("policy", "arm"), [_information(bandit, *each) for each in contenders]),
+    return {
+        "arm": bandit.names,
+        "eigenvalue": spectrum.values.tolist(),
+        "state": _parts(bandit.states.matrices),
+        "effect": _parts(bandit.observable.matrix),
+        "law": spectrum.laws,
+        "mean_reward": spectrum.means,
+        "gap": spectrum.gaps,
+        "k_inf": bandit.k_inf,
+        "best_mean": spectrum.best_mean,
+        "single_copy": regret_constant(spectrum.gaps, bandit.k_inf),
     }
-    return replace(shape, instance={**shape.instance, **known})
+
+
+def stacked(
+    descriptions: Sequence[Description], sizes: Mapping[str, int]
+) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+    """Descriptions in C order of the dimensions `sizes`, as axis labels and xarray variables.
+
+    The labels are those of all the instances. An instance has NaN where it lacks one.
+    """
+    labels = {
+        "arm": list(dict.fromkeys(name for each in descriptions for name in each["arm"])),
+        "eigenvalue": sorted({value for each in descriptions for value in each["eigenvalue"]}),
+    }
+    places = {axis: {label: at for at, label in enumerate(labels[axis])} for axis in labels}
+    variables = {}
+    for name in [name for name in DESCRIBED if name in descriptions[0]]:
+        axes, arrays = DESCRIBED[name], [np.asarray(each[name]) for each in descriptions]
+        widest = np.max([array.shape for array in arrays], axis=0)
+        shape = [len(labels[a]) if a in labels else n for a, n in zip(axes, widest, strict=True)]
+        check_entries((len(arrays), *shape), f"the variable {name!r} of the result")
+        if labels.keys().isdisjoint(axes) and name != "effect":
+            table = np.array(arrays)
+        else:
+            table = np.full((len(arrays), *shape), np.nan)
+            for row, array, each in zip(table, arrays, descriptions, strict=True):
+                positions = [
+                    [places[axis][label] for label in each[axis]] if axis in labels else range(size)
+                    for axis, size in zip(axes, array.shape, strict=True)
+                ]
+                row[np.ix_(*positions)] = array
+        variables[name] = (*sizes, *axes), table.reshape([*sizes.values(), *shape])
+    return labels, variables
+
+
+def swept_axes(results: xr.Dataset) -> list[str]:
+    """The dimensions of `results` along which the instance or a parameter changes."""
+    if not isinstance(results, xr.Dataset) or results.attrs.get("kind") != KIND:
+        raise InputError("results must be a Dataset from spectral.simulate or spectral.sweep")
+    return [str(axis) for axis in results["regret"].dims if axis not in _RUN_AXES]
+
+
+def sweep_points(results: xr.Dataset) -> Iterator[tuple[dict[str, Any], xr.Dataset]]:
+    """Each point of a sweep, as the values of the swept dimensions and the results there."""
+    axes = swept_axes(results)
+    for place in product(*(range(results.sizes[axis]) for axis in axes)):
+        labels = {axis: results[axis][at].item() for axis, at in zip(axes, place, strict=True)}
+        yield labels, results.isel(dict(zip(axes, place, strict=True)))
+
+
+def with_all_axes(results: xr.Dataset) -> xr.Dataset:
+    """The results of one point, laid out as `simulate` returns them, however they were selected.
+
+    An axis that `.sel(policy=name)` dropped is given back with length 1. The padding and the
+    repeated copies that a sweep or `xarray.concat` adds are removed.
+    """
+    if several := [axis for axis in swept_axes(results) if results.sizes[axis] > 1]:
+        raise InputError(
+            f"results vary along {', '.join(several)}; choose one point, as with "
+            f"results.isel({', '.join(f'{axis}=0' for axis in several)})"
+        )
+    results = results.isel(dict.fromkeys(swept_axes(results), 0))
+    along = {
+        "policy": [*MEASURED, "rule", "information"],
+        "run": list(MEASURED),
+        "time": ["regret", "tracked_pulls"],
+    }
+    results = restore_axes(results, along)
+    if "arm" not in results.dims:
+        raise InputError("results must keep all their arms, on which the theory depends")
+    results = _without_repeats(_without_padding(results))
+    if not np.isin(results["tracked"], results["arm"]).all():
+        raise InputError("results must keep all their arms, on which the theory depends")
+    return results if "single_copy" in results else _with_constants(results)
+
+
+def is_drawn_afresh(results: xr.Dataset) -> bool:
+    """Whether each run of `with_all_axes(results)` has an instance of its own."""
+    return "run" in results["law"].dims
+
+
+def is_shot_by_shot(results: xr.Dataset) -> bool:
+    """Whether each outcome arrived before the next choice, as the finite-time bound needs."""
+    return bool(
+        np.all(results.get("batch_size", 1) == 1) and np.all(results.get("feedback_delay", 0) == 0)
+    )
 
 
 def stored_laws(results: xr.Dataset) -> SpectralLaws:
     """The classical bandit that `results` come from."""
-    if not isinstance(results, xr.Dataset) or results.attrs.get("kind") != KIND:
-        raise InputError("results must be a Dataset from spectral.simulate")
-    if "arm" not in results.dims or not np.isin(results["tracked"], results["arm"]).all():
-        raise InputError("results must keep all their arms, on which the theory depends")
+    results = with_all_axes(results)
+    if is_drawn_afresh(results):
+        raise InputError("each run has its own instance; choose one, as with results.isel(run=0)")
     names = "eigenvalue", "law", "mean_reward", "gap"
     values, laws, means, gaps = (results[name].values for name in names)
-    return SpectralLaws(values, laws, means, gaps, float(results.attrs["best_mean"]))
+    return SpectralLaws(values, laws, means, gaps, results["best_mean"].item())
 
 
-def with_all_axes(results: xr.Dataset) -> xr.Dataset:
-    """Give back, with length 1, an axis that `.sel(policy=name)` or the like has dropped."""
-    for axis, names in _VARIABLES_ALONG.items():
-        if axis not in results.coords:
-            raise InputError(f"results have no {axis}; select some, but do not average over them")
-        if axis not in results.dims:
-            results = results.drop_vars(axis).assign(results[names].expand_dims(axis))
-    return results.transpose("policy", "run", "time", ...)
+def _without_padding(results: xr.Dataset) -> xr.Dataset:
+    """Drop the labels that belong only to other points."""
+    for axis in _RUN_AXES:
+        results = results.dropna(axis, how="all", subset=["regret"])
+    absent = results["arm"][results["gap"].isnull().all(set(results["gap"].dims) - {"arm"})]
+    results = results.isel(tracked=~np.isin(results["tracked"], absent))
+    for axis, name in ("arm", "gap"), ("eigenvalue", "law"), ("tracked", "tracked_pulls"):
+        results = results.dropna(axis, how="all", subset=[name])
+    for axis in "row", "column":
+        results = results.dropna(axis, how="all", subset=["effect"])
+    return results
 
 
-def _information(bandit: Bandit, label: str, policy: Contender) -> Array:
-    """What one pull of each arm can reveal under the policy's measurement, if that is fixed."""
-    if isinstance(policy, str):
-        return bandit.k_inf
-    if not isinstance(policy, FixedMeasurement):
-        return np.full(len(bandit.names), np.nan)
-    constants = constants_of(bandit, policy.effects(bandit.observable))
-    if constants.blind.any():
-        names = ", ".join(repr(bandit.names[arm]) for arm in np.flatnonzero(constants.blind))
-        warnings.warn(
-            f"the measurement of {label} cannot tell the arm {names} from a state as good as the "
-            "best arm, so no policy that keeps to it has logarithmic regret on every instance",
-            BlindMeasurementWarning,
-            stacklevel=5,
-        )
-    return constants.information
+def _without_repeats(results: xr.Dataset) -> xr.Dataset:
+    """Undo the copying of variables along the axis of a concatenation."""
+    for name in [name for name in DESCRIBED if name in results]:
+        variable = results[name].variable
+        for axis in (set(variable.dims) & set(_RUN_AXES)) - set(DESCRIBED[name]):
+            first = variable.isel({axis: 0})
+            if variable.broadcast_equals(first):
+                variable = first
+            elif axis != "run" and name not in ("batch_size", "feedback_delay"):
+                raise InputError(f"the instance changes with {axis}; choose one {axis}")
+        results = results.assign({name: variable})
+    if is_drawn_afresh(results):  # An eigenvalue that an instance lacks has probability 0.
+        results = results.assign(law=results["law"].fillna(0))
+    return results
+
+
+def _with_constants(results: xr.Dataset) -> xr.Dataset:
+    """Add the two variables that early files kept as attributes, which concatenation gets wrong."""
+    gaps, k_inf = results["gap"], results["k_inf"]
+    at_top = np.isinf(k_inf).any("arm")
+    best_mean = results["mean_reward"].max("arm").where(~at_top, results["eigenvalue"].values[-1])
+    return results.assign(
+        best_mean=best_mean, single_copy=(gaps / k_inf.where(gaps > 0)).sum("arm")
+    )
 
 
 def _parts(matrices: Array) -> Array:
-    """netCDF has no complex numbers."""
+    """Real and imaginary parts along a last axis, since netCDF has no complex numbers."""
     return np.stack([matrices.real, matrices.imag], axis=-1)
-
-
-# The end of a simulation, beside what the theory says of it.
-
-
-class PolicySummary(NamedTuple):
-    name: str
-    regret: float  #: the mean over runs; `low` to `high` is its 95% interval
-    standard_error: float
-    low: float
-    high: float
-    constant: float  #: the regret constant of its measurement; NaN unless that is fixed
-    blind_to: list[Any]  #: the arms that its measurement cannot tell from a best state
-    pulls: list[float]  #: the mean for each arm; before the horizon, NaN unless it is tracked
-
-
-class ArmSummary(NamedTuple):
-    name: Any
-    mean: float
-    gap: float
-    k_inf: float
-    predicted_pulls: float  #: of `kl-ucb`, from pulls · K_inf = g(T, pulls); NaN for a best arm
-    pull_bound: float  #: of `kl-ucb`
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Summary(Result):
-    """Each policy's regret and pulls at the horizon."""
-
-    horizon: int
-    runs: int
-    seed: int
-    single_copy: float
-    asymptote: float  #: `single_copy` · ln T, which good policies stay below at first
-    regret_bound: float  #: of `kl-ucb`
-    policies: list[PolicySummary]
-    arms: list[ArmSummary]
-
-    def heading(self) -> str:
-        runs = f"mean of {self.runs:,} runs" if self.runs > 1 else "one run"
-        return f"Pseudo-regret after {self.horizon:,} rounds ({runs}, seed {self.seed})"
-
-    def table_columns(self) -> dict[str, Any]:
-        names = "name", "regret", "standard_error", "low", "high"
-        return {name: [getattr(row, name) for row in self.policies] for name in names}
-
-
-def summarise(results: xr.Dataset) -> Summary:
-    """The figures at the horizon of a Dataset from `simulate`."""
-    spectrum, results = stored_laws(results), with_all_axes(results)
-    horizons, k_inf = results["time"].values[-1:], results["k_inf"].values
-    predicted = predicted_pulls(k_inf, horizons, len(spectrum.values))
-    arms = zip(
-        results["arm"].values.tolist(),
-        spectrum.means,
-        spectrum.gaps,
-        k_inf,
-        np.where(spectrum.gaps > 0, predicted, np.nan),
-        pull_bounds_over_time(spectrum, horizons)[:, 0],
-        strict=True,
-    )
-    return Summary(
-        horizon=int(horizons[0]),
-        runs=results.sizes["run"],
-        seed=int(results.attrs["seed"]),
-        single_copy=float(results.attrs["single_copy"]),
-        asymptote=float(results.attrs["single_copy"]) * log(horizons[0]),
-        regret_bound=float(regret_bounds_over_time(spectrum, horizons)[0]),
-        policies=[_policy(results.sel(policy=name)) for name in results["policy"].values],
-        arms=[ArmSummary(*row) for row in arms],
-    )
-
-
-def _policy(results: xr.Dataset) -> PolicySummary:
-    band = confidence_band(results["regret"].isel(time=-1))
-    gaps, information = results["gap"].values, results["information"].values
-    return PolicySummary(
-        name=results["policy"].item(),
-        regret=band["mean"].item(),
-        standard_error=band["standard_error"].item(),
-        low=band["low"].item(),
-        high=band["high"].item(),
-        constant=regret_constant(gaps, information),
-        blind_to=results["arm"].values[(gaps > 0) & (information == 0)].tolist(),
-        pulls=_last_pulls(results).mean("run").values.tolist(),
-    )
-
-
-def _last_pulls(results: xr.Dataset) -> xr.DataArray:
-    """In results cut short of the horizon, only the tracked arms' pulls are known."""
-    if (results["pulls"].sum("arm") == results["time"].values[-1]).all():
-        return results["pulls"]
-    return results["tracked_pulls"].isel(time=-1).reindex(tracked=results["arm"].values)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandits.spectral.policies.kernel import Streak, inlined, kernel
+from bandits.spectral.policies.interface import Streak, as_losses, inlined, kernel
 from quantumkinf.base.linear_algebra import Array
 
 #: One binomial draw costs about as much as this many single outcomes, or this many waits.
@@ -17,6 +17,7 @@ _BINOMIAL_COST = 32
 _WAITS_PER_JUMP = 3
 #: Where outcomes other than the likeliest are this rare, it is the wait for them that is drawn.
 _RARE = 0.06
+#: A wait that outlasts every horizon.
 _FOREVER = 1e15
 #: The first byte of a uniform number nearly always settles an outcome, and a float holds six.
 _BYTE, _BYTES_PER_FLOAT = 256, 6
@@ -26,6 +27,8 @@ _UNSETTLED = -1
 class Source(NamedTuple):
     """The true laws of the arms, with each arm's outcomes ranked from the likeliest down."""
 
+    values: Array  #: (L,) the distinct eigenvalues, ascending
+    losses: Array  #: (L,)
     ranked: Array  #: (arms, L) outcomes
     tails: Array  #: (arms, L + 1) the probability of each rank and those after it
     by_byte: Array  #: (arms, 256) the outcome of all uniform numbers with this first byte
@@ -33,7 +36,9 @@ class Source(NamedTuple):
     least_jump: Array  #: (arms,) the pulls above which a multinomial draw is cheapest
 
 
-def as_source(laws: Array, losses: Array) -> Source:
+def as_source(laws: Array, values: Array) -> Source:
+    """The tables for drawing from `laws` (arms, L) on the ascending eigenvalues `values`."""
+    losses = as_losses(values)
     ranked = np.argsort(-laws, axis=1, kind="stable")
     tails = np.zeros((len(laws), len(losses) + 1))
     tails[:, -2::-1] = np.take_along_axis(laws, ranked, axis=1)[:, ::-1].cumsum(axis=1)
@@ -45,28 +50,34 @@ def as_source(laws: Array, losses: Array) -> Source:
     possible, others = laws > 0, np.maximum(tails[:, 1], 1 / _FOREVER)
     costs = np.where(others <= _RARE, _WAITS_PER_JUMP / others, _BINOMIAL_COST)
     least_jump = np.minimum(costs * (possible.sum(1) - 1), _FOREVER).astype(np.int64)
-    return Source(ranked, tails, by_byte, (possible * losses).max(1), least_jump)
+    worst = (possible * losses).max(1)
+    return Source(np.array(values), losses, ranked, tails, by_byte, worst, least_jump)
 
 
 @inlined
 def play(
-    source: Source, losses: Array, counts: Array, streak: Streak, rng: np.random.Generator
+    source: Source, counts: Array, streak: Streak, batch: int, most: int, rng: np.random.Generator
 ) -> tuple[int, float]:
-    """Add the outcomes of `streak` to its arm's `counts`; returns the pulls and the credit left."""
-    arm, credit, par, length = streak
+    """Add the outcomes of `streak` to its arm's `counts`, in whole jobs but at most `most` shots.
+
+    Returns the number of pulls and the credit that is left.
+    """
+    arm, credit, reference_loss, length = streak
     ranked, tails, least_jump = source.ranked[arm], source.tails[arm], source.least_jump[arm]
-    made = 0
+    losses, made, length = source.losses, 0, min(length, most)
     while made == 0 or (made < length and credit > 0):
-        pulls = _certain_pulls(credit, source.worst[arm] - par, length - made)
-        if pulls > least_jump:
+        pulls = _certain_pulls(credit, source.worst[arm] - reference_loss, length - made)
+        if batch > 1:
+            pulls = min((pulls + batch - 1) // batch * batch, most - made)
+        if pulls > least_jump or batch > 1:
             loss = _draw_many(ranked, tails, losses, counts, pulls, rng)
         elif tails[1] <= _RARE and credit > 0:
-            room = _certain_pulls(credit, losses[ranked[0]] - par, length - made)
+            room = _certain_pulls(credit, losses[ranked[0]] - reference_loss, length - made)
             pulls, loss = _draw_until_rare(ranked, tails, losses, counts, room, rng)
         else:
-            stretch = Streak(arm, credit, par, min(length - made, 2 * least_jump + 1))
-            pulls, loss = _draw_singly(source, losses, counts, stretch, rng)
-        made, credit = made + pulls, credit - (loss - pulls * par)
+            stretch = Streak(arm, credit, reference_loss, min(length - made, 2 * least_jump + 1))
+            pulls, loss = _draw_singly(source, counts, stretch, rng)
+        made, credit = made + pulls, credit - (loss - pulls * reference_loss)
     return made, credit
 
 
@@ -108,11 +119,11 @@ def _draw_until_rare(
 
 @inlined
 def _draw_singly(
-    source: Source, losses: Array, counts: Array, streak: Streak, rng: np.random.Generator
+    source: Source, counts: Array, streak: Streak, rng: np.random.Generator
 ) -> tuple[int, float]:
     """Add outcomes until `streak` ends; returns their number and loss."""
-    arm, credit, par, length = streak
-    by_byte, pulls, loss = source.by_byte[arm], 0, 0.0
+    arm, credit, reference_loss, length = streak
+    by_byte, losses, pulls, loss = source.by_byte[arm], source.losses, 0, 0.0
     while True:
         bits = int(rng.random() * _BYTE**_BYTES_PER_FLOAT)
         for _ in range(_BYTES_PER_FLOAT):
@@ -123,7 +134,7 @@ def _draw_singly(
                 outcome = source.ranked[arm, _rank_of(source.tails[arm], uniform)]
             counts[outcome] += 1
             pulls, loss = pulls + 1, loss + losses[outcome]
-            if pulls == length or loss - pulls * par >= credit:
+            if pulls == length or loss - pulls * reference_loss >= credit:
                 return pulls, loss
 
 
@@ -138,6 +149,6 @@ def _rank_of(tails: Array, uniform: float) -> int:
 
 @inlined
 def failures_before_success(chance: float, rng: np.random.Generator) -> int:
-    """A geometric variable; one that outlasts every horizon is cut short."""
+    """A geometric variable; it is capped at a value that outlasts every horizon."""
     wait, rate = -log1p(-rng.random()), -log1p(-chance)
     return int(wait / rate if wait < rate * _FOREVER else _FOREVER)

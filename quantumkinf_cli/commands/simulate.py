@@ -1,6 +1,8 @@
 """`quantumkinf simulate`."""
 
+import re
 import warnings
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,7 +28,7 @@ from quantumkinf_cli.output import (
 )
 
 if TYPE_CHECKING:
-    from bandits.spectral.results import Summary
+    from bandits.spectral.summary import Summary
 
 _SHOWN_ARMS = 20
 
@@ -34,12 +36,12 @@ _SHOWN_ARMS = 20
 def simulate(
     instance: InstanceArguments = BUILT_IN,
     *,
-    policy: Annotated[tuple[str, ...], Parameter(alias="--policies", show_default=False)] = (
-        "kl-ucb",
-    ),
+    policy: Annotated[tuple[str, ...], Parameter(alias="--policies", show_default=False)] = (),
     measurement: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
     horizon: Count = 10_000,
     runs: Count = 100,
+    batch: Count = 1,
+    delay: Count = 0,
     experiment: ExperimentArguments = DEFAULT_EXPERIMENT,
     suffix: FigureFormat = "png",
     json: JsonFlag = False,
@@ -51,25 +53,32 @@ def simulate(
     policy
         Names, separated by commas: kl-ucb (the default), kl-ucb-log, kl-ucb-plus, kl-ucb-binary,
         ucb1, imed, thompson, or "all" for these seven; fixed-spectral, fixed-complete,
-        fixed-tilted, adaptive-basis, or "baselines" for these four.
+        fixed-tilted, adaptive-basis, or "baselines" for these four. Parameters go in brackets,
+        as in "ucb1(alpha=1)".
     measurement
-        A file with the effects of a POVM, to add the baseline that always measures it.
+        A file with the effects of a POVM, to add the baseline that always measures it. It runs
+        beside fixed-spectral, which has the same rule and the best measurement.
     horizon
         The rounds in a run, such as 1e9.
     runs
         The runs of each policy.
+    batch
+        The shots in a job. A policy chooses one arm for a whole job.
+    delay
+        The rounds that pass between the end of a job and the arrival of its outcomes.
     """
     from bandits import spectral
     from quantumkinf_cli.experiment_files import write_files
 
     loaded = instance.load(notes_in_report=not json)
-    policies = _named(policy) | {str(path): _measuring(path, loaded) for path in measurement}
+    # Only under one rule is a difference in regret due to the measurement.
+    names = (*policy, "fixed-spectral") if measurement else policy or ("kl-ucb",)
+    policies = _named(names) | {str(path): _measuring(path, loaded) for path in measurement}
+    options = experiment.options() | {"batch": batch, "delay": delay}
     # The tables report a blind measurement.
     blindness = warnings.catch_warnings(action="ignore", category=spectral.BlindMeasurementWarning)
     with compiling_notice(), blindness:
-        results = spectral.simulate(
-            loaded.arms, loaded.effect, policies, horizon, runs, **experiment.options()
-        )
+        results = spectral.simulate(loaded.arms, loaded.effect, policies, horizon, runs, **options)
     summary = spectral.summarise(results)
     files = write_files(results, experiment.out, suffix) if experiment.out else []
     if json:
@@ -84,7 +93,7 @@ def _named(lists: tuple[str, ...]) -> dict[str, Any]:
     from bandits.spectral import BASELINES, POLICIES
 
     groups = {"all": POLICIES, "baselines": tuple(BASELINES)}
-    words = " ".join(lists).lower().replace(",", " ").split()
+    words = re.findall(r"[^\s,(]*\(.*?\)+|[^\s,]+", " ".join(lists).lower())
     return {name: name for word in words for name in groups.get(word, [word])}
 
 
@@ -98,16 +107,17 @@ def _measuring(path: Path, instance: Instance) -> Any:
 
 
 def _print_regret(summary: "Summary") -> None:
+    columns = summary.printed_columns()
+    constants = [cell_text(row.constant, 5) for row in summary.policies]
+    regret = ["regret", "standard error", "95% from", "to", "median", "95% quantile", "maximum"]
     print_table(
-        ["policy", "regret", "standard error", "95% from", "to", "constant of its measurement"],
-        (
-            [row.name, *_rounded(row.regret, row.standard_error, row.low, row.high, row.constant)]
-            for row in summary.policies
-        ),
+        ["policy", *regret, "constant of its measurement"],
+        zip(*columns.values(), constants, strict=True),
         title=summary.heading(),
     )
     print_text(f"\nAsymptote {summary.single_copy:.6g} ln T: {summary.asymptote:.6g}")
-    print_text(f"Finite-time bound for kl-ucb: {summary.regret_bound:.6g}")
+    if not isnan(summary.regret_bound):
+        print_text(f"Finite-time bound for kl-ucb: {summary.regret_bound:.6g}")
     for row in summary.policies:
         if row.blind_to:
             print_text(
@@ -118,15 +128,21 @@ def _print_regret(summary: "Summary") -> None:
 
 
 def _print_pulls(summary: "Summary") -> None:
+    from bandits.spectral.summary import supported_digits
+
     rows = [
-        [arm.name, *_rounded(*arm[1:], *(row.pulls[place] for row in summary.policies))]
-        for place, arm in enumerate(summary.arms[:_SHOWN_ARMS])
+        [
+            arm.name,
+            *_rounded(*arm[1:]),
+            *(supported_digits(row.pulls[at], row.pull_errors[at]) for row in summary.policies),
+        ]
+        for at, arm in enumerate(summary.arms[:_SHOWN_ARMS])
     ]
-    theory = ["arm", "mean", "gap", "K_inf", "predicted", "bound"]
+    theory = ["arm", "mean", "gap", "K_inf", "kl-ucb predicted", "kl-ucb bound"]
     print_table(
         [*theory, *(row.name for row in summary.policies)],
         rows,
-        title="Mean pulls, after the prediction and the bound for kl-ucb",
+        title="Pulls of each arm: the theory for kl-ucb, and each policy's mean over the runs",
     )
     if hidden := len(summary.arms) - len(rows):
         print_text(f"... and {hidden:,} more arms, which --json lists")

@@ -47,13 +47,26 @@ def test_a_measurement_from_a_file_is_reported_as_blind(run, tmp_path):
     np.save(tmp_path / "x.npy", spectral.tilted_basis(UP, np.pi / 4))
     arguments = "simulate", "--measurement", tmp_path / "x.npy", "--horizon=50", "--runs=1"
     assert "x.npy is blind: it cannot tell coherent from" in run(*arguments).out
-    blind = run(*arguments, "--json").json["policies"][1]
+    reference, blind = run(*arguments, "--json").json["policies"]
+    assert reference["name"] == "fixed-spectral"
     assert (blind["blind_to"], blind["constant"], blind["low"]) == (["coherent"], "inf", None)
+
+
+def test_parameters_jobs_and_delay(run):
+    policies = "ucb1(alpha=1)", "thompson(prior=(0.5, 2.0))", "imed"
+    options = "--policy", ",".join(policies), "--batch=50", "--delay=1e2", "--runs=3"
+    report = run("simulate", *options, "--json").json
+    expected = spectral.simulate(QUBITS, UP, policies, runs=3, batch=50, delay=100)
+    found = [row["regret"] for row in report["policies"]]
+    np.testing.assert_allclose(found, expected.regret[..., -1].mean("run"))
+    assert "Finite-time bound" not in run("simulate", *options).out
 
 
 @pytest.mark.parametrize(
     ("option", "message"),
     [
+        ("--policy=ucb1(c=1)", "with parameters among alpha"),
+        ("--batch=0", "batch must be at least 1"),
         ("--policy=greedy", "'greedy' is unknown"),
         ("--horizon=2.5", "not a whole number"),
         ("--horizon=1e15", "the limit is 1,000,000,000,000"),

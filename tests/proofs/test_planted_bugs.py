@@ -8,8 +8,8 @@ import pytest
 
 import quantumkinf as qk
 from bandits.qdn.agents import paper
-from bandits.spectral.policies import catalogue
-from bandits.spectral.policies.thresholds import Threshold
+from bandits.spectral.policies import ucb
+from bandits.spectral.policies.kl_index import Threshold
 from proofs_check import check
 from quantumkinf.base import linear_algebra
 from quantumkinf.confusing_sets import k_inf
@@ -48,9 +48,9 @@ def test_a_wrong_divided_difference(monkeypatch, name, mean):
 
 @pytest.mark.parametrize("name", ["time-uniform-coverage", "pulls-approach-constant"])
 def test_a_halved_threshold(monkeypatch, name):
-    right = catalogue.kt_threshold
+    right = ucb.KLUCB.threshold
     monkeypatch.setattr(
-        catalogue, "kt_threshold", lambda levels: Threshold(*(term / 2 for term in right(levels)))
+        ucb.KLUCB, "threshold", lambda *given: Threshold(*(term / 2 for term in right(*given)))
     )
     assert_refuted(name)
 

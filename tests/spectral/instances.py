@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from bandits import spectral
 from quantumkinf.base.linear_algebra import random_isometry, random_state
@@ -62,3 +63,8 @@ AWKWARD = {
 }
 QUBITS = {"coherent": np.array([[0.5, 0.45], [0.45, 0.5]]), "best": np.diag([0.95, 0.05])}
 UP = np.diag([1.0, 0.0])
+
+
+def assert_same_law(one, other):
+    """Two samples (runs, arms) of pulls pass a rank test on each arm."""
+    assert stats.mannwhitneyu(one, other).pvalue.min() > 1e-3

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+WITH_PARAMETERS = ["imed(alpha=0.3)", "ucb1(alpha=0.25)", "kl-ucb-plus(log_time=1.5, constant=2)"]
+
 
 def least(convex, low, high):
     """The minimum of a unimodal function of an array, by golden sections."""
@@ -33,17 +35,17 @@ def k_inf(laws, values, threshold):
     return -least(loss, np.zeros(laws.shape[:-1]), np.ones(laws.shape[:-1]))
 
 
-def scores(policy, counts, values):
+def scores(policy, counts, values, time=None):
     """What the policy maximises, from counts (..., arms, levels) with every arm tried."""
     values = (values - values[0]) / (values[-1] - values[0])
     pulls = counts.sum(-1)
     laws = counts / pulls[..., None]
     means = laws @ values
-    log_time = np.log(np.maximum(pulls.sum(-1, keepdims=True) + 1, 3))
-    if policy == "imed":
-        return -pulls * k_inf(laws, values, means.max(-1, keepdims=True)) - np.log(pulls)
-    if policy == "ucb1":
-        return means + np.sqrt(2 * log_time / pulls)
+    log_time = np.log(np.maximum(pulls.sum(-1, keepdims=True) + 1 if time is None else time, 3))
+    if alpha := {"imed": 1, "imed(alpha=0.3)": 0.3}.get(policy):
+        return -pulls * k_inf(laws, values, means.max(-1, keepdims=True)) - alpha * np.log(pulls)
+    if alpha := {"ucb1": 2, "ucb1(alpha=0.25)": 0.25}.get(policy):
+        return means + np.sqrt(alpha * log_time / pulls)
     if policy == "kl-ucb-binary":
         laws, values = np.stack([1 - means, means], -1), np.array([0.0, 1.0])
     redundancy = (len(values) - 1) / 2 * np.log(pulls) + np.log(len(values))
@@ -52,6 +54,7 @@ def scores(policy, counts, values):
         "kl-ucb-log": log_time + np.log(log_time),
         "kl-ucb-plus": log_time - np.log(pulls),
         "kl-ucb-binary": log_time,
+        "kl-ucb-plus(log_time=1.5, constant=2)": 1.5 * log_time - np.log(pulls) + 2,
     }[policy]
     return kl_index(laws, values, threshold / pulls)
 
@@ -65,15 +68,26 @@ def assert_follows_rule(policy, history, instance):
     assert sorted(arms[:first]) == list(range(first))
     table = scores(policy, steps.cumsum(0)[first - 1 : -1], instance.values)
     chosen = table[np.arange(len(table)), arms[first:]]
-    assert (table.max(-1) - chosen).max() < (1e-6 if policy == "imed" else 1e-9)
+    assert (table.max(-1) - chosen).max() < (1e-6 if "imed" in policy else 1e-9)
 
 
-def thompson_pulls(instance, horizon, runs, rng):
-    """(runs, arms)."""
+def pulls_of(policy, instance, horizon, runs, rng, batch=1, delay=0, prior=1.0):
+    """(runs, arms), with a decision before every job. The horizon is a multiple of `batch`."""
     counts, each = np.zeros((runs, *instance.laws.shape)), np.arange(runs)
-    for _ in range(horizon):
-        draws = rng.standard_gamma(1 + counts)
-        arms = (draws @ instance.values / draws.sum(-1)).argmax(-1)
-        levels = (rng.random((runs, 1)) > instance.laws.cumsum(-1)[arms, :-1]).sum(-1)
-        counts[each, arms, levels] += 1
-    return counts.sum(-1)
+    pulls, waiting = np.zeros(counts.shape[:2]), []
+    for time in range(0, horizon, batch):
+        while waiting and waiting[0][0] <= time:
+            _, arms, outcomes = waiting.pop(0)
+            counts[each, arms] += outcomes
+        if policy == "thompson":
+            draws = rng.standard_gamma(prior + counts)
+            table = draws @ instance.values / draws.sum(-1)
+        else:
+            untried = counts.sum(-1) == 0
+            table = scores(policy, counts + untried[..., None], instance.values, time + 1)
+            table = np.where(untried.any(-1, keepdims=True), untried, table)
+            table += 1e-7 * rng.random(table.shape)
+        arms = table.argmax(-1)
+        pulls[each, arms] += batch
+        waiting.append((time + batch + delay, arms, rng.multinomial(batch, instance.laws[arms])))
+    return pulls

@@ -5,21 +5,24 @@ import pytest
 from scipy import stats
 
 from bandits.experiments import log_spaced_times
-from bandits.spectral import POLICIES, loop, sampling
+from bandits.spectral import KLUCB, POLICIES, Thompson, loop, sampling
 from bandits.spectral.policies import imed
-from bandits.spectral.policies.catalogue import family_of
-from bandits.spectral.policies.kernel import Streak, as_losses
+from bandits.spectral.policies.catalogue import as_policy
+from bandits.spectral.policies.interface import Streak, single_pull, stop
+from quantumkinf.base.errors import InputError
 from tests.spectral import plain
-from tests.spectral.instances import AWKWARD, REFERENCE, bernoulli, classical
+from tests.spectral.instances import AWKWARD, REFERENCE, assert_same_law, bernoulli, classical
 
 INSTANCES = REFERENCE | AWKWARD
 
 
-def one_run(policy, instance, horizon, seed):
-    losses, arms = as_losses(instance.values), len(instance.laws)
-    world = sampling.as_source(instance.laws, losses), losses, log_spaced_times(horizon)
+def one_run(policy, instance, horizon, seed, batch=1, delay=0):
+    arms, times = len(instance.laws), log_spaced_times(horizon)
+    log = loop.new_log(times, np.ones(arms), np.arange(arms))
+    source, schedule = sampling.as_source(instance.laws, instance.values), (times, batch, delay)
     rng = np.random.default_rng(seed)
-    return loop.run_built_in(policy, *world, np.ones(arms), np.arange(arms), rng)
+    loop.run_policy(as_policy(policy), source, loop.Schedule(*schedule), log, rng)
+    return log._asdict()
 
 
 class Recorded:
@@ -41,9 +44,9 @@ def history(monkeypatch):
     """Runs the loop uncompiled, and lists each (arm, level). A jump's worst outcomes go first."""
     pulls, draw_many = [], sampling._draw_many
 
-    def play(source, losses, counts, streak, rng):
+    def play(source, counts, streak, *rest):
         recorded = Recorded(counts)
-        result = sampling.play(source, losses, recorded, streak, rng)
+        result = sampling.play(source, recorded, streak, *rest)
         pulls.extend((streak.arm, level) for level in recorded.outcomes)
         return result
 
@@ -69,6 +72,13 @@ def test_lazy_policies_take_the_plain_rules_decisions(policy, name, history):
     plain.assert_follows_rule(policy, history, instance)
 
 
+@pytest.mark.parametrize("policy", plain.WITH_PARAMETERS)
+@pytest.mark.parametrize("name", ["C", "tied", "rare"])
+def test_policies_with_parameters_take_the_plain_rules_decisions(policy, name, history):
+    one_run(policy, INSTANCES[name], 2000, seed=1)
+    plain.assert_follows_rule(policy, history, INSTANCES[name])
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     "instance", [bernoulli(0.5, 0.5), classical([0, 1, 3], [(0.4, 0, 0.6), (0.01, 0.59, 0.4)])]
@@ -83,14 +93,14 @@ def test_imed_challengers_keep_their_turn_only_as_the_plain_rule_would(
 
 @pytest.mark.parametrize("policy", ["kl-ucb", "kl-ucb-plus", "imed"])
 def test_tied_arms_need_few_decisions(policy, monkeypatch):
-    family, decisions = family_of(policy), []
+    kernels, decisions = as_policy(policy).kernels(), []
 
     def select(*arguments):
-        decisions.append(family.select(*arguments))
+        decisions.append(kernels.select(*arguments))
         return decisions[-1]
 
-    counting = loop.build_loop(family._replace(select=select))
-    monkeypatch.setattr(loop, "compiled_loop", lambda family: counting)
+    counting = loop.build_loop(kernels._replace(select=select))
+    monkeypatch.setattr(loop, "compiled_loop", lambda kernels: counting)
     one_run(policy, bernoulli(0.5, 0.5), 200_000, seed=0)
     assert len(decisions) < 10_000
 
@@ -105,7 +115,7 @@ def test_compiled_loop_makes_the_same_run_as_plain_python(policy, name, monkeypa
 
 @pytest.mark.parametrize("policy", ["kl-ucb", "imed", "thompson"])
 def test_pausing_for_ctrl_c_does_not_change_a_run(policy, monkeypatch):
-    monkeypatch.setattr(loop, "compiled_loop", lambda family: loop.build_loop(family_of(policy)))
+    monkeypatch.setattr(loop, "compiled_loop", loop.build_loop)
     whole = one_run(policy, REFERENCE["A"], 3000, seed=3)
     monkeypatch.setattr(loop, "_SLICE_WORK", 0)
     np.testing.assert_equal(one_run(policy, REFERENCE["A"], 3000, seed=3), whole)
@@ -114,16 +124,18 @@ def test_pausing_for_ctrl_c_does_not_change_a_run(policy, monkeypatch):
 @pytest.mark.parametrize("law", [(0.3, 0.003, 0.697), (0.01, 0.97, 0.02), (0.25, 0.5, 0.25)])
 @pytest.mark.parametrize("length", [50, 5000])
 def test_every_way_of_drawing_has_the_arms_law(law, length):
-    losses, counts, rng = np.array([1, 0.5, 0]), np.zeros(3), np.random.default_rng(0)
-    source = sampling.as_source(np.array([law]), losses)
+    values, counts, rng = np.array([0, 0.5, 1]), np.zeros(3), np.random.default_rng(0)
+    source = sampling.as_source(np.array([law]), values)
     for _ in range(2000):
-        assert sampling.play(source, losses, counts, Streak(0, 1e9, 0.0, length), rng)[0] == length
+        assert (
+            sampling.play(source, counts, Streak(0, 1e9, 0.0, length), 1, 10**9, rng)[0] == length
+        )
     assert stats.chisquare(counts, 2000 * length * np.array(law)).pvalue > 1e-3
 
 
 def test_a_byte_settles_an_outcome_only_if_all_its_numbers_give_it():
     laws = AWKWARD["many levels"].laws
-    source = sampling.as_source(laws, np.linspace(1, 0, 12))
+    source = sampling.as_source(laws, np.linspace(0, 1, 12))
     for law, by_byte in zip(laws, source.by_byte, strict=True):
         shares = np.bincount(by_byte[by_byte >= 0], minlength=12) / 256
         assert (shares <= law).all()
@@ -134,7 +146,56 @@ def test_a_byte_settles_an_outcome_only_if_all_its_numbers_give_it():
     "instance", [REFERENCE["A"], AWKWARD["rare"], bernoulli(0.9, 0.6, 0.3, 0.1, 0.1)]
 )
 def test_thompson_with_skipped_rounds_has_the_plain_law(instance):
-    expected = plain.thompson_pulls(instance, 600, 3000, np.random.default_rng(0))
+    expected = plain.pulls_of("thompson", instance, 600, 3000, np.random.default_rng(0))
     found = instance.simulate("thompson", 600, 6000).pulls.values[0]
-    for arm in range(len(instance.laws)):
-        assert stats.mannwhitneyu(found[:, arm], expected[:, arm]).pvalue > 1e-3
+    assert_same_law(found, expected)
+
+
+def test_thompson_with_a_prior_has_the_plain_law():
+    instance, prior = REFERENCE["C"], np.array([3, 0.5, 0.1])
+    expected = plain.pulls_of(
+        "thompson", instance, 200, 1000, np.random.default_rng(0), prior=prior
+    )
+    assert_same_law(instance.simulate(Thompson(prior), 200, 3000).pulls[0], expected)
+
+
+@pytest.mark.parametrize("policy", ["kl-ucb-plus", "ucb1", "imed", "thompson"])
+@pytest.mark.parametrize(("batch", "delay"), [(20, 0), (8, 20)])
+def test_jobs_and_delay_have_the_plain_law(policy, batch, delay):
+    instance, timing = bernoulli(0.8, 0.6, 0.3), {"batch": batch, "delay": delay}
+    expected = plain.pulls_of(policy, instance, 50 * batch, 400, np.random.default_rng(0), **timing)
+    assert_same_law(instance.simulate(policy, 50 * batch, 2000, **timing).pulls[0], expected)
+
+
+def test_a_policy_that_stops_keeps_its_answer_to_the_horizon(monkeypatch):
+    class StopsAtRoundFour(KLUCB):
+        def kernels(self):
+            def select(state, time, completed, rng):
+                return stop(1) if time == 4 else single_pull(0)
+
+            return super().kernels()._replace(select=select)
+
+    monkeypatch.setattr(loop, "compiled_loop", loop.build_loop)
+    results = REFERENCE["A"].simulate(StopsAtRoundFour(), 100, 1)
+    np.testing.assert_allclose(results.regret[0, 0], 0.45 * (results.time - 3).clip(0))
+
+
+@pytest.mark.parametrize("name", [*POLICIES, *plain.WITH_PARAMETERS, "thompson(prior=(1.0, 0.5))"])
+def test_a_name_states_all_the_parameters(name):
+    assert as_policy(name).name == name
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ucb1(alpha=0)",
+        "ucb1(1)",
+        "ucb1(alpha=x)",
+        "imed(",
+        "kl-ucb(log_pulls=-2)",
+        "thompson(prior=0)",
+    ],
+)
+def test_bad_parameters_are_refused(name):
+    with pytest.raises(InputError):
+        as_policy(name)

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, special
 
 from bandits import spectral
-from bandits.spectral.policies.measurement_baselines import Likelihood
+from bandits.spectral.policies.likelihood_index import Likelihood
 from quantumkinf.base.errors import InputError, LimitError
 from tests.spectral import plain
 from tests.spectral.instances import QUBITS, REFERENCE, UP, random_quantum
@@ -53,6 +53,25 @@ def test_a_users_policy_runs_beside_the_built_in_ones():
     np.testing.assert_allclose(results.regret[1, 0], 0.45 * ((results.time + 1) // 2))
     built_in, _, learner = results.regret[..., -1].mean("run")
     assert learner == pytest.approx(built_in, abs=1)
+
+
+def test_a_python_policy_gets_its_outcomes_in_whole_jobs_and_late():
+    arrived = []
+
+    class Watching(RoundRobin):
+        def select(self):
+            arrived.append(self.time)
+            return len(arrived) % 2
+
+    results = spectral.simulate(QUBITS, UP, Watching, horizon=23, runs=1, batch=4, delay=5)
+    assert arrived == [0, 0, 0, 4, 8, 12]
+    assert results.pulls[0, 0].values.tolist() == [11, 12]
+
+
+def test_baselines_learn_from_late_jobs():
+    results = spectral.simulate(QUBITS, UP, spectral.BASELINES, 10**5, 1, batch=50, delay=200)
+    assert (results.pulls % 50 == 0).all()
+    assert (results.regret[..., -1] < 500).all()
 
 
 def test_a_bare_arm_gives_eigenvalues():

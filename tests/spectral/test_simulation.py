@@ -7,7 +7,7 @@ import xarray as xr
 import quantumkinf as qk
 from bandits import spectral
 from bandits.experiments import confidence_band
-from bandits.spectral import results as results_module
+from bandits.spectral import simulation
 from quantumkinf.base.errors import InputError, LimitError
 from tests.spectral.instances import AWKWARD, QUBITS, REFERENCE, UP, bernoulli, random_quantum
 
@@ -40,7 +40,7 @@ def test_dataset_carries_the_instance_and_its_origin():
     np.testing.assert_allclose(results.state.values @ [1, 1j], list(QUBITS.values()))
     np.testing.assert_allclose(results.effect.values @ [1, 1j], UP)
     assert (results.seed, results.format_version, results.package_version) == (7, 1, qk.__version__)
-    assert results.single_copy == pytest.approx(qk.regret_constants(QUBITS, UP).single_copy)
+    assert results.single_copy.item() == pytest.approx(qk.regret_constants(QUBITS, UP).single_copy)
 
 
 def test_a_run_depends_only_on_its_seed_and_index():
@@ -141,7 +141,7 @@ def test_too_many_arms_are_refused():
 
 
 def test_limits_come_before_the_search_for_a_measurements_constants(monkeypatch):
-    monkeypatch.setattr(results_module, "constants_of", None)
+    monkeypatch.setattr(simulation, "constants_of", None)
     with pytest.raises(LimitError, match="the result would hold"):
         spectral.simulate(QUBITS, UP, "fixed-tilted", runs=10**6)
 

@@ -1,1 +1,1 @@
-"""The built-in policies, one file for each."""
+"""The policies: `interface` says what one is, and `catalogue` lists the built-in ones by name."""

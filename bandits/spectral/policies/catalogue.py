@@ -1,66 +1,52 @@
-"""The built-in policies on spectral outcomes, by name."""
+"""The built-in policies by name. A name is turned into a `Policy` here and nowhere else."""
 
-from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple
+import ast
+from dataclasses import fields
+from typing import Any
 
-import numpy as np
-
-from bandits.spectral.policies import imed, kernel, thompson, ucb
-from bandits.spectral.policies.kernel import Select, State, Update, tally
-from bandits.spectral.policies.thresholds import Threshold, kt_threshold
-from bandits.spectral.policies.ucb import IndexRule
+from bandits.spectral.policies.imed import IMED
+from bandits.spectral.policies.interface import BuiltInPolicy, Policy
+from bandits.spectral.policies.thompson import Thompson
+from bandits.spectral.policies.ucb import KLUCB, UCB1, KLUCBBinary, KLUCBLog, KLUCBPlus
 from quantumkinf.base.errors import InputError
-from quantumkinf.base.linear_algebra import Array
 
-
-class Family(NamedTuple):
-    """Policies that differ only in their constants, and so share one compiled loop."""
-
-    name: str
-    select: Select
-    update: Update
-    fields: tuple[str, ...]
-
-
-_INDEX = Family("index", ucb.select, kernel.update, ucb.FIELDS)
-_IMED = Family("imed", imed.select, kernel.update, imed.FIELDS)
-_THOMPSON = Family("thompson", thompson.select, tally, thompson.FIELDS)
-
-#: The rule of each index policy, given the number of distinct eigenvalues.
-INDEX_RULES: dict[str, Callable[[int], IndexRule]] = {
-    "kl-ucb": lambda levels: IndexRule(kt_threshold(levels)),
-    "kl-ucb-log": lambda levels: IndexRule(Threshold(log_log_time=1.0)),
-    "kl-ucb-plus": lambda levels: IndexRule(Threshold(log_pulls=-1.0)),
-    "kl-ucb-binary": lambda levels: IndexRule(Threshold(), ucb.BERNOULLI),
-    "ucb1": lambda levels: IndexRule(Threshold(log_time=2.0), ucb.HOEFFDING),
+_CLASSES: dict[str, type[BuiltInPolicy]] = {
+    policy.base_name: policy
+    for policy in (KLUCB, KLUCBLog, KLUCBPlus, KLUCBBinary, UCB1, IMED, Thompson)
 }
-_FAMILIES = dict.fromkeys(INDEX_RULES, _INDEX) | {"imed": _IMED, "thompson": _THOMPSON}
-POLICIES = tuple(_FAMILIES)
+#: The names of the built-in policies that measure the reward observable.
+POLICIES = tuple(_CLASSES)
 
 
-def family_of(policy: str) -> Family:
-    if policy not in POLICIES:
-        raise InputError(f"policy {policy!r} is unknown; choose from {', '.join(POLICIES)}")
-    return _FAMILIES[policy]
+def as_policy(given: str | Policy | type[Policy], other_names: tuple[str, ...] = ()) -> Policy:
+    """`given` itself, or the policy with a name such as "imed" or "ucb1(alpha=1)".
+
+    `other_names` are further choices that the caller accepts, to be listed in an error.
+    """
+    if isinstance(given, Policy):
+        return given
+    if isinstance(given, type) and issubclass(given, BuiltInPolicy):
+        return given()
+    name, bracket, rest = given.partition("(") if isinstance(given, str) else ("", "", "")
+    policy = _CLASSES.get(name.strip())
+    if policy is None:
+        names = ", ".join(POLICIES + other_names)
+        raise InputError(f"policy {given!r} is unknown; choose from {names}")
+    try:
+        return policy(**_keywords(bracket + rest)) if bracket else policy()
+    except InputError:
+        raise
+    except (SyntaxError, TypeError, ValueError):
+        known = [field.name for field in fields(policy)]
+        raise InputError(
+            f"cannot read the policy {given!r}: write it as {policy.base_name}({known[0]}=1.5), "
+            f"with parameters among {', '.join(known)}"
+        ) from None
 
 
-def new_state(policy: str, arms: int, losses: Array) -> State:
-    """The state of a policy that has seen nothing."""
-    levels = len(losses)
-    return State(
-        counts=np.zeros((arms, levels)),
-        losses=losses,
-        arms=_blank_records(family_of(policy), arms).copy(),
-        scratch=np.zeros((2, max(levels, 2))),
-        tied=np.zeros(arms, dtype=np.int64),
-        rule=INDEX_RULES[policy](levels) if policy in INDEX_RULES else 0,
-    )
-
-
-@cache
-def _blank_records(family: Family, arms: int) -> Array:
-    records = np.zeros(arms, np.dtype([(name, float) for name in family.fields], align=True))
-    if "floor" in family.fields:
-        records["floor"] = kernel.UNTRIED
-    return records
+def _keywords(text: str) -> dict[str, Any]:
+    """The literal values in text such as "(alpha=1)". Nothing is evaluated."""
+    call = ast.parse(f"policy{text}", mode="eval").body
+    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name) or call.args:
+        raise ValueError(text)
+    return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}

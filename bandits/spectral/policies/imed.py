@@ -6,35 +6,76 @@ joint convexity of KL, its n · K_inf stays below the value at a stricter thresh
 its new outcomes do not use up the difference between the two thresholds.
 """
 
+from dataclasses import dataclass
 from math import expm1, inf, log, sqrt
 
 import numpy as np
 
-from bandits.spectral.policies.kernel import (
-    FAR,
-    LAZY_FIELDS,
-    TIE,
-    UNTRIED,
-    State,
+from bandits.spectral.policies.interface import (
+    BuiltInPolicy,
+    Kernels,
+    Setting,
     Streak,
     inlined,
     kernel,
-    least_score,
-    set_tangent,
     single_pull,
+)
+from bandits.spectral.policies.lazy_search import (
+    FAR,
+    TIE,
+    UNTRIED,
+    SearchState,
+    least_score,
+    new_search,
+    set_tangent,
+    update,
 )
 from quantumkinf.solver.classical import solve_law
 
-FIELDS = LAZY_FIELDS
-# Against a leader that has never lost, K_inf is infinite: this tangent says so at a mean loss of
-# zero, and nothing at any mean loss that can follow.
+#: K_inf is infinite against a leader whose outcomes have all been the top eigenvalue. This tangent
+#: is huge at a mean loss of zero, and negative at any mean loss that can follow.
 _INFINITE_SCORE, _INFINITE_RATE = 1e100, 1e200
 #: A challenger's streak costs one more K_inf to plan, which fewer pulls than this do not repay.
 _LEAST_CHALLENGE = 16
 
 
+@dataclass(frozen=True)
+class IMED(BuiltInPolicy):
+    """Pull the arm of least n · K_inf(q̂, best empirical mean) + alpha · ln n. Its name is "imed".
+
+    Parameters
+    ----------
+    alpha
+        The exploration constant. Honda and Takemura have 1.
+
+    Raises
+    ------
+    InputError
+        If `alpha` is not positive.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> spectral.IMED(alpha=1.5).name
+    'imed(alpha=1.5)'
+    """
+
+    base_name = "imed"
+
+    alpha: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._check("alpha", 1e-6)
+
+    def kernels(self) -> Kernels:
+        return Kernels(select, update)
+
+    def start(self, setting: Setting) -> SearchState:
+        return new_search(setting, parameters=self.alpha)
+
+
 @inlined
-def select(state: State, time: int, completed: int, rng: np.random.Generator) -> Streak:
+def select(state: SearchState, time: int, completed: int, rng: np.random.Generator) -> Streak:
     best = 1.0
     for arm in range(len(state.arms)):
         if state.arms[arm]["pulls"] > 0:
@@ -50,12 +91,12 @@ def select(state: State, time: int, completed: int, rng: np.random.Generator) ->
         return single_pull(arm)
     # Half of the room is left for ln n to grow, and half for the leader's mean to worsen.
     length = _pulls_within(pulls, room / 2)
-    par = _safe_mean_loss(state, arm, log(pulls + length - 1)) * (1 - TIE)
-    return Streak(arm, pulls * par - loss, par, length)
+    safe_loss = _safe_mean_loss(state, arm, log(pulls + length - 1)) * (1 - TIE)
+    return Streak(arm, pulls * safe_loss - loss, safe_loss, length)
 
 
 @inlined
-def _challenge(state: State, arm: int, best: float, level: float) -> Streak:
+def _challenge(state: SearchState, arm: int, best: float, level: float) -> Streak:
     """The streak of an arm that does not lead, and has just been scored below `level`."""
     record = state.arms[arm]
     pulls, room = record["pulls"], level - record["score"]
@@ -78,14 +119,14 @@ def _pulls_within(pulls: float, room: float) -> int:
 
 
 @inlined
-def _ceiling(state: State, arm: int, best: float) -> float:
+def _ceiling(state: SearchState, arm: int, best: float) -> float:
     record = state.arms[arm]
     leads = record["pulls"] > 0 and record["loss"] / record["pulls"] <= best
     return log(record["pulls"]) if leads else FAR
 
 
 @inlined
-def _safe_mean_loss(state: State, leader: int, score: float) -> float:
+def _safe_mean_loss(state: SearchState, leader: int, score: float) -> float:
     """The mean loss below which `leader` still leads, and every rival scores above `score`."""
     safe = 2.0
     for arm in range(len(state.arms)):
@@ -98,7 +139,7 @@ def _safe_mean_loss(state: State, leader: int, score: float) -> float:
 
 
 @kernel
-def _refresh(state: State, arm: int, best: float) -> None:
+def _refresh(state: SearchState, arm: int, best: float) -> None:
     record = state.arms[arm]
     pulls = record["pulls"]
     if pulls == 0:
@@ -111,14 +152,16 @@ def _refresh(state: State, arm: int, best: float) -> None:
     if k_inf == inf:
         set_tangent(record, _INFINITE_SCORE, _INFINITE_RATE, best)
     else:
-        set_tangent(record, pulls * k_inf + log(pulls), pulls / ((1 + odds) * best), best)
+        rate = pulls / ((1 + odds) * best * state.parameters)
+        set_tangent(record, pulls * k_inf + log(pulls), rate, best)
 
 
 @inlined
-def _k_inf(state: State, arm: int, mean_loss: float) -> tuple[float, float]:
-    """K_inf of the arm's empirical law at `mean_loss`, and the odds of `solve_law`."""
+def _k_inf(state: SearchState, arm: int, mean_loss: float) -> tuple[float, float]:
+    """K_inf / alpha for the arm's empirical law at `mean_loss`, and the odds of `solve_law`."""
     levels, pulls = len(state.losses), state.arms[arm]["pulls"]
     law, rewards = state.scratch[0][:levels], state.scratch[1][:levels]
     for level in range(levels):
         law[level], rewards[level] = state.counts[arm, level] / pulls, -state.losses[level]
-    return solve_law(law, rewards, -mean_loss, 0.0)
+    k_inf, odds = solve_law(law, rewards, -mean_loss, 0.0)
+    return k_inf / state.parameters, odds

@@ -1,113 +1,29 @@
-"""Baselines that show what the choice of measurement is worth."""
+"""Baselines that show what the choice of measurement is worth.
 
+All follow one rule, so that only their measurements differ: pull the arm of highest likelihood
+index, with g = ln t + ln ln t. To keep the cost down, an arm's pulls grow by a tenth at a time
+and t is rounded up to a power of two.
+"""
+
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from bandits.spectral.policies.kernel import as_losses
-from bandits.spectral.policies.thresholds import Threshold, threshold_at
+from bandits.spectral.policies.interface import as_losses
+from bandits.spectral.policies.kl_index import Threshold, threshold_at
+from bandits.spectral.policies.likelihood_index import Likelihood
 from bandits.spectral.python_loop import Problem, Pull
-from quantumkinf.base.errors import ConvergenceError
 from quantumkinf.base.linear_algebra import Array, dagger, random_isometry
 from quantumkinf.base.observables import as_measurement, as_observable, basis_effects
+from quantumkinf.base.types import EffectLike, MeasurementLike
 
-# An optimistic mean reward from the outcomes of any measurements on one arm.
-#
-#     index = max {Tr σF : ℓ(σ) ≥ max ℓ − g},   ℓ(σ) = Σ counts · ln Tr σE + ½ ln det σ
-#
-# The determinant hedges the likelihood, as half a count on each eigenvalue would, and keeps σ
-# positive. On spectral outcomes this is the KL-UCB index of the counts plus one half.
-#
-# Newton steps are taken in X, with σ = R(I + X)R†, where the problem is well conditioned however
-# nearly pure σ is. A Hermitian X is held as the real vector Re X + Im X, which is an isometry.
-
-
-HEDGE = 0.5
-#: A mean loss below this counts as none.
-_NO_LOSS = 1e-9
-_MAX_STEPS = 500
-
-
-class Likelihood:
-    """What is known of one arm. `loss` is the reward observable, turned and scaled to [0, 1]."""
-
-    def __init__(self, loss: Array) -> None:
-        dimension = len(loss)
-        self.loss = loss
-        self.effects = np.zeros((0, dimension, dimension), dtype=complex)
-        self.counts = np.zeros(0)
-        #: Factors R of the likeliest state and of the optimistic one, RR†.
-        self.likeliest = self.optimistic = np.eye(dimension, dtype=complex) / np.sqrt(dimension)
-        self._peak = 0.0
-
-    def add(self, effects: Array, counts: Array) -> None:
-        if np.array_equal(self.effects[-len(effects) :], effects):
-            self.counts[-len(effects) :] += counts
-        else:
-            self.effects = np.concatenate([self.effects, effects])
-            self.counts = np.append(self.counts, counts)
-        self.likeliest, self._peak, _ = self._climb(self.likeliest, None)
-
-    def shortfall(self, threshold: float) -> float:
-        """The least mean loss among states whose likelihood is within `threshold` of the best."""
-        self.optimistic, _, loss = self._climb(self.optimistic, self._peak - threshold)
-        return loss
-
-    def _climb(self, factor: Array, floor: float | None) -> tuple[Array, float, float]:
-        """Maximise ℓ, or minimise the loss subject to ℓ ≥ `floor`. Returns R, ℓ and the loss."""
-        seen, dimension = self.counts > 0, len(factor)
-        counts, identity = self.counts[seen], np.eye(dimension).ravel()
-        operators = np.concatenate([[np.eye(dimension), self.loss], self.effects[seen]])
-        hedge = HEDGE * np.eye(dimension**2)
-        for _ in range(_MAX_STEPS):
-            local = dagger(factor) @ operators @ factor
-            rows = (local.real + local.imag).reshape(len(local), -1)
-            means = rows @ identity
-            value = counts @ np.log(means[2:]) + 2 * HEDGE * np.linalg.slogdet(factor)[1]
-            if floor is not None and means[1] < _NO_LOSS and value >= floor:
-                return factor, value, 0.0
-            scores = rows[2:] / means[2:, None]
-            # Less its part along the trace, which is held fixed, the gradient is small.
-            gradient = counts @ scores + HEDGE * identity
-            gradient -= (counts.sum() + HEDGE * dimension) * rows[0]
-            curvature = scores.T @ (counts[:, None] * scores) + hedge
-            step, towards_loss = _solve_at_fixed_trace(curvature, rows[0], gradient, rows[1])
-            gain = gradient @ step / 2
-            if floor is not None:
-                spare = max(value + gain - floor, 0.0)
-                step -= np.sqrt(2 * spare / max(rows[1] @ towards_loss, 1e-100)) * towards_loss
-            factor, size = _moved(factor, step)
-            if size < 1e-3 and step @ curvature @ step < 1e-2:
-                return factor, value + gain, means[1] + rows[1] @ step
-        raise ConvergenceError("the search for an optimistic state did not converge")
-
-
-def _solve_at_fixed_trace(curvature: Array, trace: Array, *forces: Array) -> Array:
-    """The Newton step for each of `forces`, among steps orthogonal to `trace`."""
-    solutions = np.linalg.solve(curvature, np.array([trace, *forces]).T).T
-    along = solutions @ trace
-    return solutions[1:] - (along[1:] / along[0])[:, None] * solutions[0]
-
-
-def _moved(factor: Array, step: Array) -> tuple[Array, float]:
-    """The factor after a step that is shortened to keep σ positive, and the step's full size."""
-    square = step.reshape(factor.shape)
-    changes, directions = np.linalg.eigh((square + square.T) / 2 + 0.5j * (square - square.T))
-    size = max(-changes[0], changes[-1])
-    moved = factor @ (directions * np.sqrt(1 + changes / max(1.0, 0.5 + size)))
-    return moved / np.linalg.norm(moved), size
-
-
-# All follow one rule, so that only their measurements differ: pull the arm of highest likelihood
-# index, with g = ln t + ln ln t. To keep the cost down, an arm's pulls grow by a tenth at a time
-# and t is rounded up to a power of two.
-
-
+#: A Newton step costs d⁶, which above this makes a run take minutes.
 MAX_DESIGN_DIMENSION = 16
 _THRESHOLD = Threshold(log_log_time=1.0)
+#: Shortfalls this close are tied.
 _TIE = 1e-9
 
 #: The effects to measure next on an arm, given what is known of it.
@@ -125,18 +41,19 @@ class LikelihoodUCB:
         self.shortfalls = np.full(problem.arms, -1.0)
         self.design, self.rng = design, rng
         self.time, self.rounded_time = 1, 4
+        self.awaited: deque[Array] = deque()  # the POVMs whose outcomes have not arrived yet
 
     def select(self) -> Pull:
         arm = int(self.rng.choice(np.flatnonzero(self.shortfalls <= self.shortfalls.min() + _TIE)))
-        self.effects = self.design(self.arms[arm])
-        return Pull(arm, self.effects, copies=int(self.arms[arm].counts.sum()) // 10 + 1)
+        self.awaited.append(self.design(self.arms[arm]))
+        return Pull(arm, self.awaited[-1], copies=int(self.arms[arm].counts.sum()) // 10 + 1)
 
     def update(self, arm: int, outcome: Array) -> None:
-        self.arms[arm].add(self.effects, outcome)
+        self.arms[arm].add(self.awaited.popleft(), outcome)
         self.time += int(outcome.sum())
         stale = [arm]
         if self.time > self.rounded_time:
-            self.rounded_time *= 2
+            self.rounded_time = 1 << (self.time - 1).bit_length()
             stale = [other for other, known in enumerate(self.arms) if known.counts.any()]
         threshold = threshold_at(_THRESHOLD, self.rounded_time, 1)[0]
         for other in stale:
@@ -145,12 +62,28 @@ class LikelihoodUCB:
 
 @dataclass(frozen=True, eq=False)
 class FixedMeasurement:
-    """The baseline that always measures one POVM: effects `(outcomes, d, d)`, or a function that
-    makes them from the reward observable."""
+    """The baseline that always measures one POVM, under the rule of "fixed-spectral".
 
-    measurement: Any
+    Parameters
+    ----------
+    measurement
+        The effects `(outcomes, d, d)`, or a function that makes them from the reward observable.
 
-    def effects(self, effect: Any) -> Array:
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bandits import spectral
+    >>> arms, effect = [[[0.5, 0.45], [0.45, 0.5]], np.diag([0.95, 0.05])], np.diag([1, 0])
+    >>> tilted = spectral.FixedMeasurement(spectral.tilted_basis(effect, angle=0.1))
+    >>> results = spectral.simulate(arms, effect, {"tilted": tilted}, horizon=100, runs=2)
+    >>> bool(results.information[0, 0] < results.k_inf[0])
+    True
+    """
+
+    measurement: MeasurementLike
+
+    def effects(self, effect: EffectLike) -> Array:
+        """The POVM `(outcomes, d, d)` for this reward observable."""
         matrix = as_observable(effect, "effect").matrix
         given = self.measurement(matrix) if callable(self.measurement) else self.measurement
         return as_measurement(given, "measurement", len(matrix))
@@ -181,23 +114,94 @@ def _fidelity_basis(one: Array, other: Array) -> Array:
     return np.linalg.eigh(ratio + dagger(ratio))[1]
 
 
-def spectral_basis(effect: Any) -> Array:
-    """The effects of an eigenbasis of the reward observable."""
+def spectral_basis(effect: EffectLike) -> Array:
+    """The measurement of an eigenbasis of the reward observable, in ascending order.
+
+    Parameters
+    ----------
+    effect
+        The reward observable, `(d, d)`.
+
+    Returns
+    -------
+    array
+        The effects, `(d, d, d)`.
+
+    Raises
+    ------
+    InputError
+        If `effect` is not Hermitian.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> spectral.spectral_basis([[1, 0], [0, 0]])[-1].tolist()
+    [[1.0, 0.0], [0.0, 0.0]]
+    """
     return basis_effects(_eigenbasis(effect))
 
 
-def tilted_basis(effect: Any, angle: float = np.pi / 8) -> Array:
-    """The effects of the eigenbasis with its highest and lowest vectors turned towards each other
-    by the Bloch angle `angle`, and likewise each next pair. For F = |0⟩⟨0|, z turns towards x."""
+def tilted_basis(effect: EffectLike, angle: float = np.pi / 8) -> Array:
+    """The measurement of a rotated eigenbasis of the reward observable.
+
+    The highest and the lowest eigenvector are rotated towards each other, and so is each next pair.
+    For F = |0⟩⟨0|, the z axis turns towards x.
+
+    Parameters
+    ----------
+    effect
+        The reward observable, `(d, d)`.
+    angle
+        The angle on the Bloch sphere of each pair, in radians.
+
+    Returns
+    -------
+    array
+        The effects, `(d, d, d)`.
+
+    Raises
+    ------
+    InputError
+        If `effect` is not Hermitian.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> spectral.tilted_basis([[1, 0], [0, 0]], angle=1.5708)[-1].round(3).tolist()
+    [[0.5, 0.5], [0.5, 0.5]]
+    """
     basis = _eigenbasis(effect)
     signs = np.sign(np.arange(len(basis)) - (len(basis) - 1) / 2)
     turn = signs * angle / 2
     return basis_effects(basis * np.cos(turn) + basis[:, ::-1] * np.sin(turn))
 
 
-def complete_povm(effect: Any) -> Array:
-    """An informationally complete POVM: the eigenvectors of the reward observable and four equal
-    superpositions of each pair of them. For a qubit it is a random choice of X, Y or Z."""
+def complete_povm(effect: EffectLike) -> Array:
+    """An informationally complete POVM. For a qubit it is a random choice of X, Y or Z.
+
+    It has the eigenvectors of the reward observable, and four equal superpositions of each pair.
+
+    Parameters
+    ----------
+    effect
+        The reward observable, `(d, d)`.
+
+    Returns
+    -------
+    array
+        The effects, `(d(2d − 1), d, d)`.
+
+    Raises
+    ------
+    InputError
+        If `effect` is not Hermitian.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> spectral.complete_povm([[1, 0], [0, 0]]).shape
+    (6, 2, 2)
+    """
     vectors = list(_eigenbasis(effect).T)
     mixed = [
         (one + phase * other) / np.sqrt(2)
@@ -207,7 +211,7 @@ def complete_povm(effect: Any) -> Array:
     return basis_effects(np.transpose(vectors + mixed)) / (2 * len(vectors) - 1)
 
 
-def _eigenbasis(effect: Any) -> Array:
+def _eigenbasis(effect: EffectLike) -> Array:
     """With each vector's largest entry positive, since LAPACK's phases are arbitrary."""
     vectors = as_observable(effect, "effect").eigenvectors
     largest = vectors[abs(vectors).round(9).argmax(axis=0), np.arange(len(vectors))]

@@ -12,25 +12,109 @@ where Q divides each Gᵢ by ωᵢ. The product is Chernoff's bound. So an arm r
 The wait for the first alarm is geometric, and until then the leader is pulled.
 """
 
+from dataclasses import dataclass
 from math import exp, inf, log, log1p, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from bandits.spectral.policies.kernel import TALLY, State, Streak, inlined, kernel, single_pull
+from bandits.spectral.policies.interface import (
+    BuiltInPolicy,
+    Kernels,
+    Setting,
+    Streak,
+    inlined,
+    kernel,
+    new_records,
+    single_pull,
+    totals,
+)
 from bandits.spectral.sampling import failures_before_success
+from quantumkinf.base.conversion import as_reals
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array
 from quantumkinf.solver.classical import solve_law
 
 #: `any_chance` is that of an alarm from this arm or a later one; `retry` is the number of pulls
 #: from which a streak is worth planning again.
-FIELDS = (*TALLY, "level", "tilt", "chance", "any_chance", "draw", "retry")
+_FIELDS = ("pulls", "level", "tilt", "chance", "any_chance", "draw", "retry")
 #: Above this chance of an alarm, planning a streak costs more than it saves.
 _MOST_CHANCE = 0.2
 #: How far, in nats, the leader's Chernoff bound may rise during a streak.
 _SLACK = 1.0
+#: With less prior weight than this in all, draws would often round to an eigenvalue and tie.
+_LEAST_PRIOR = 0.25
+
+
+class _State(NamedTuple):
+    counts: Array  #: (arms, L)
+    losses: Array  #: (L,)
+    prior: Array  #: (L,)
+    arms: Array  #: a record for each arm
+    scratch: Array  #: (2, L)
+    batch: int
+
+
+@dataclass(frozen=True)
+class Thompson(BuiltInPolicy):
+    """Pull the arm of best mean under a draw from Dirichlet(prior + counts), named "thompson".
+
+    Parameters
+    ----------
+    prior
+        The Dirichlet prior's weight on every distinct eigenvalue, or a list with one weight for
+        each, in ascending order of the eigenvalues. 1 is the uniform prior and 0.5 is Jeffreys'.
+
+    Raises
+    ------
+    InputError
+        If a weight is not positive. A run raises it if the list does not match the eigenvalues, or
+        the weights sum to less than 0.25.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> spectral.Thompson(prior=0.5).name
+    'thompson(prior=0.5)'
+    """
+
+    base_name = "thompson"
+
+    prior: float | tuple[float, ...] = 1.0
+
+    def __post_init__(self) -> None:
+        weights = as_reals(self.prior, "prior")[0]
+        if weights.ndim > 1 or weights.min() <= 0:
+            raise InputError(f"prior must be a positive number or a list of them, not {self.prior}")
+        plain = tuple(weights.tolist()) if weights.ndim else float(weights)
+        object.__setattr__(self, "prior", plain)
+
+    def kernels(self) -> Kernels:
+        return Kernels(select, update)
+
+    def start(self, setting: Setting) -> _State:
+        levels = len(setting.values)
+        if isinstance(self.prior, tuple) and len(self.prior) != levels:
+            raise InputError(
+                f"prior has {len(self.prior)} weights, but effect has {levels} distinct eigenvalues"
+            )
+        prior = np.full(levels, self.prior)
+        if prior.sum() < _LEAST_PRIOR:
+            raise InputError(f"the weights of prior must sum to at least {_LEAST_PRIOR}")
+        records = new_records(setting.arms, _FIELDS)
+        if setting.stepwise:
+            records["retry"] = inf  # A streak is random, so it would have to be saved too.
+        counts, scratch = np.zeros((setting.arms, levels)), np.zeros((2, levels))
+        return _State(counts, setting.losses, prior, records, scratch, setting.batch)
 
 
 @inlined
-def select(state: State, time: int, completed: int, rng: np.random.Generator) -> Streak:
+def update(state: _State, arm: int, rng: np.random.Generator) -> None:
+    state.arms[arm]["pulls"] = totals(state.counts, state.losses, arm)[0]
+
+
+@inlined
+def select(state: _State, time: int, completed: int, rng: np.random.Generator) -> Streak:
     if len(state.losses) == 1:
         return single_pull(int(rng.random() * len(state.arms)))
     if completed >= 0 and not _sound_alarms(state, rng):
@@ -52,12 +136,12 @@ def select(state: State, time: int, completed: int, rng: np.random.Generator) ->
 
 @inlined
 def _draw(
-    state: State, arm: int, tilt: float, level: float, rng: np.random.Generator
+    state: _State, arm: int, tilt: float, level: float, rng: np.random.Generator
 ) -> tuple[float, float]:
     """The mean loss of a draw from Q, and the sum of its gamma variables."""
     total, loss = 0.0, 0.0
     for outcome in range(len(state.losses)):
-        weight = rng.standard_gamma(1 + state.counts[arm, outcome])
+        weight = rng.standard_gamma(state.prior[outcome] + state.counts[arm, outcome])
         if tilt:
             weight /= 1 - tilt * (level - state.losses[outcome])
         total += weight
@@ -66,7 +150,7 @@ def _draw(
 
 
 @kernel
-def _sound_alarms(state: State, rng: np.random.Generator) -> bool:
+def _sound_alarms(state: _State, rng: np.random.Generator) -> bool:
     """Given at least one alarm, set the `draw` of arms that stray, and say whether any did."""
     alarmed, strayed = False, False
     for arm in range(len(state.arms)):
@@ -80,7 +164,7 @@ def _sound_alarms(state: State, rng: np.random.Generator) -> bool:
         excess = tilt * total * (level - draw)
         if excess >= 0:
             for outcome in range(len(state.losses)):
-                shape = 1 + state.counts[arm, outcome]
+                shape = state.prior[outcome] + state.counts[arm, outcome]
                 excess += shape * log1p(-tilt * (level - state.losses[outcome]))
             if rng.random() * record["chance"] < exp(-excess):
                 record["draw"], strayed = draw, True
@@ -88,7 +172,7 @@ def _sound_alarms(state: State, rng: np.random.Generator) -> bool:
 
 
 @kernel
-def _plan(state: State, leader: int, rng: np.random.Generator) -> Streak:
+def _plan(state: _State, leader: int, rng: np.random.Generator) -> Streak:
     """The leader's pull, and those that follow it before the next alarm."""
     level, any_chance = _dividing_level(state, leader), 0.0
     for arm in range(len(state.arms) - 1, -1, -1):
@@ -104,16 +188,20 @@ def _plan(state: State, leader: int, rng: np.random.Generator) -> Streak:
     fall = log1p(-tilt * level)
     chord = fall - log1p(tilt * (1 - level))
     return Streak(
-        leader, _SLACK / chord, fall / chord, 1 + failures_before_success(any_chance, rng)
+        leader,
+        _SLACK / chord,
+        fall / chord,
+        (1 + min(failures_before_success(any_chance, rng), 10**12 // state.batch + 1))
+        * state.batch,
     )
 
 
 @inlined
-def _dividing_level(state: State, leader: int) -> float:
+def _dividing_level(state: _State, leader: int) -> float:
     """A mean loss that the leader's draw exceeds with a chance of about pulls^−3/4."""
     total, first, second = 0.0, 0.0, 0.0
     for outcome in range(len(state.losses)):
-        shape, loss = 1 + state.counts[leader, outcome], state.losses[outcome]
+        shape, loss = state.prior[outcome] + state.counts[leader, outcome], state.losses[outcome]
         total, first, second = total + shape, first + shape * loss, second + shape * loss * loss
     mean, radius = first / total, 0.75 * log(total) / total
     level = mean + sqrt(2 * max(second / total - mean * mean, 0.0) * radius) + radius / 2
@@ -121,13 +209,13 @@ def _dividing_level(state: State, leader: int) -> float:
 
 
 @inlined
-def _set_alarm(state: State, arm: int, level: float, side: float) -> None:
+def _set_alarm(state: _State, arm: int, level: float, side: float) -> None:
     """Chernoff's bound on a draw below `level` (`side` 1) or above it (`side` −1)."""
     record = state.arms[arm]
     law, values = state.scratch[0], state.scratch[1]
-    total = record["pulls"] + len(law)
+    total = record["pulls"] + state.prior.sum()
     for outcome in range(len(law)):
-        law[outcome] = (1 + state.counts[arm, outcome]) / total
+        law[outcome] = (state.prior[outcome] + state.counts[arm, outcome]) / total
         values[outcome] = -side * state.losses[outcome]
     top = 0.0 if side > 0 else 1.0
     k_inf, odds = solve_law(law, values, -side * level, top)

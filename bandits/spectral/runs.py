@@ -1,0 +1,80 @@
+"""One run of one policy, as the task that the experiment runner calls, stores and sends away."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bandits.spectral.bandit import Bandit, as_bandit
+from bandits.spectral.loop import Schedule, new_log, record_pulls, run_policy
+from bandits.spectral.policies.interface import Policy
+from bandits.spectral.python_loop import PolicyFactory, run_python_policy
+from bandits.spectral.sampling import Source, as_source
+from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.types import ArmsLike, EffectLike
+
+
+@dataclass(frozen=True)
+class RandomInstance:
+    """Arms that are drawn afresh for each run."""
+
+    draw_arms: Callable[[np.random.Generator], ArmsLike]
+    effect: EffectLike
+
+    def draw(self, rng: np.random.Generator) -> Bandit:
+        """The instance of the run whose generator is `rng`, which is the same for every policy."""
+        return as_bandit(self.draw_arms(rng.spawn(1)[0]), self.effect)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A function from a run's generator to its regret and pulls."""
+
+    policy: Policy | PolicyFactory
+    instance: Bandit | RandomInstance
+    schedule: Schedule
+    #: The labels of the result's axes. In a sweep they may include arms that this instance lacks.
+    arms: list[Any]
+    tracked: list[Any]
+
+    def __call__(self, rng: np.random.Generator) -> dict[str, Array]:
+        if isinstance(self.instance, RandomInstance):
+            return replace(self, instance=self.instance.draw(rng))(rng)
+        places, tracked = self._places
+        # One more arm, which is never pulled, stands for every arm that this instance lacks.
+        log = new_log(self.schedule.times, np.append(self.instance.spectrum.gaps, 0), tracked)
+        if isinstance(self.policy, Policy):
+            ending = run_policy(self.policy, self._source, self.schedule, log, rng)
+            if ending.stopped:
+                record_pulls(
+                    log, ending.answer, ending.rounds, self.schedule.horizon - ending.rounds
+                )
+        else:
+            run_python_policy(self.policy, self.instance, self.schedule, log, rng)
+        return {
+            "regret": log.regret,
+            "pulls": log.pulls[places],
+            "tracked_pulls": log.tracked_pulls,
+        }
+
+    def prepare(self) -> None:
+        """Fill the cache of compiled code, and report a function that cannot be compiled."""
+        if isinstance(self.policy, Policy):
+            replace(self, schedule=Schedule(self.schedule.times[:1]))(np.random.default_rng(0))
+
+    @cached_property
+    def _source(self) -> Source:
+        assert isinstance(self.instance, Bandit)
+        return as_source(self.instance.spectrum.laws, self.instance.spectrum.values)
+
+    @cached_property
+    def _places(self) -> list[Array]:
+        """Where `arms` and `tracked` are among the instance's arms."""
+        assert isinstance(self.instance, Bandit)
+        own = {name: place for place, name in enumerate(self.instance.names)}
+        return [
+            np.array([own.get(name, len(own)) for name in names])
+            for names in (self.arms, self.tracked)
+        ]
