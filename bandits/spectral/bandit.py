@@ -11,7 +11,13 @@ from quantumkinf.base.conversion import as_count, as_numbers
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import check_entries
 from quantumkinf.base.linear_algebra import Array
-from quantumkinf.base.observables import Observable, SpectralLaws, as_observable, spectral_laws
+from quantumkinf.base.observables import (
+    Observable,
+    SpectralLaws,
+    as_observable,
+    merge_levels,
+    spectral_laws,
+)
 from quantumkinf.base.states import States, as_arms
 from quantumkinf.base.types import ArmsLike, EffectLike
 from quantumkinf.solver.classical import solve_law
@@ -28,7 +34,7 @@ class Bandit:
 
     names: list[str] | list[int]
     states: States
-    observable: Observable
+    observable: Observable  #: with eigenvalues that differ only by rounding made equal
     spectrum: SpectralLaws
     k_inf: Array  #: (arms,) at the best mean, in nats; zero for the best arms
 
@@ -41,7 +47,7 @@ def as_bandit(arms: ArmsLike, effect: EffectLike) -> Bandit:
         as_count(len(arms), "the number of arms", 0, MAX_ARMS)
     given, effect = _from_classical(arms, effect) or (arms, effect)
     states = as_arms(given)
-    observable = as_observable(effect, "effect", states.dimension)
+    observable = merge_levels(as_observable(effect, "effect", states.dimension), states)
     spectrum = spectral_laws(states, observable)
     count = len(spectrum.laws)
     names = list(map(str, arms)) if isinstance(arms, Mapping) else list(range(count))
@@ -52,9 +58,10 @@ def as_bandit(arms: ArmsLike, effect: EffectLike) -> Bandit:
 
 def solve_arms(spectrum: SpectralLaws) -> Array:
     """Each arm's K_inf at the best mean, and its odds (see `solve_law`), as two rows."""
-    values = spectrum.values.tolist()
+    # Measured from the top of the spectrum, so that a large offset costs no digits.
+    values, threshold = (spectrum.values - spectrum.values[-1]).tolist(), -spectrum.room
     solutions = [
-        solve_law(law, values, spectrum.best_mean, values[-1]) if gap else (0.0, np.inf)
+        solve_law(law, values, threshold, 0.0) if gap else (0.0, np.inf)
         for law, gap in zip(spectrum.laws.tolist(), spectrum.gaps, strict=True)
     ]
     return np.transpose(solutions)

@@ -243,12 +243,7 @@ def pull_bounds_over_time(
     spectrum: SpectralLaws, horizons: Array, tail: Tail = "chernoff"
 ) -> Array:
     """`pull_bounds` at each of `horizons`, as an array (arms, horizons)."""
-    values, laws, gaps, best_mean = (
-        spectrum.values,
-        spectrum.laws,
-        spectrum.gaps,
-        spectrum.best_mean,
-    )
+    values, laws, gaps, room = spectrum.values, spectrum.laws, spectrum.gaps, spectrum.room
     if tail not in ("chernoff", "exact"):
         raise InputError(f"tail must be 'chernoff' or 'exact', not {tail!r}")
     if tail == "exact" and len(values) > 2:
@@ -258,13 +253,13 @@ def pull_bounds_over_time(
     crossings = np.floor(predicted_pulls(k_inf[:, None], horizons, len(values)))
     terms = np.full(crossings.shape, np.inf)
     for arm in np.flatnonzero((gaps > 0) & (k_inf > 0)):
-        if best_mean == values[-1]:
+        if room == 0:
             # One outcome below the top rules the arm out.
             lower = min(laws[arm, :-1].sum(), 1 - 1e-16)
             terms[arm] = (1 - lower) * -np.expm1(horizons * np.log1p(-lower)) / lower
             continue
         seen = laws[arm] > 0
-        depths = (values[-1] - values[seen]) / (values[-1] - best_mean)
+        depths = (values[-1] - values[seen]) / room
         weights = (odds[arm] + depths) / (1 + odds[arm])
         series = _Series(laws[arm, seen], np.log(weights), k_inf[arm], len(values))
         terms[arm] = series.chernoff(crossings[arm], horizons)

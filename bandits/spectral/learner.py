@@ -20,35 +20,60 @@ from bandits.spectral.policies.interface import (
     single_pull,
 )
 from bandits.spectral.python_loop import as_arm
-from quantumkinf.base.conversion import as_count, as_numbers
+from quantumkinf.base.conversion import as_count, as_numbers, as_real
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import check_entries
 from quantumkinf.base.linear_algebra import Array
-from quantumkinf.base.observables import as_observable, spectral_laws
+from quantumkinf.base.observables import as_observable, merge_levels
 from quantumkinf.base.rounding import level_starts, round_off
+from quantumkinf.base.types import EffectLike
 
 SAVED_FORMAT = 1
-#: An outcome may miss its eigenvalue by this much of the spectrum's width.
+#: An outcome may miss its eigenvalue by this much of the spectrum's width, or by the rounding in
+#: the reward observable if that is more.
 _OUTCOME_TOLERANCE = 1e-6
 _NO_STREAK = single_pull(NO_ARM)
 
 
 class Learner:
-    """A built-in policy: ask it for an arm, measure the reward observable, tell it the outcome.
+    """A policy, step by step: ask for an arm, measure the reward observable, report the outcome.
 
-    Args:
-        policy: one of `POLICIES`.
-        arms: how many there are.
-        effect: the reward observable, or a list of its eigenvalues.
-        seed: for ties and posterior draws; by default a fresh one.
+    Parameters
+    ----------
+    policy
+        A name from `POLICIES`, or an object such as `UCB1(alpha=1)` or `IndexPolicy(f)`.
+    arms
+        How many there are.
+    effect
+        The reward observable `(d, d)`, or a list of its eigenvalues.
+    seed
+        For ties and posterior draws; by default a fresh one.
+
+    Attributes
+    ----------
+    policy
+        The policy's name.
+    eigenvalues
+        The distinct eigenvalues, ascending, which are the possible outcomes.
+    notes
+        What was done about rounding in the reward observable.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> learner = spectral.Learner("imed", arms=2, effect=[0, 1])
+    >>> learner.update(0, outcome=0, copies=20)
+    >>> learner.update(1, outcome=1, copies=20)
+    >>> learner.select()
+    1
     """
 
     def __init__(
-        self, policy: str | Policy, arms: int, effect: Any, seed: int | None = None
+        self, policy: str | Policy, arms: int, effect: EffectLike, seed: int | None = None
     ) -> None:
         self._policy = as_policy(policy)
         self.policy = self._policy.name
-        self.eigenvalues = _distinct_eigenvalues(effect)
+        self.eigenvalues, rounding, self.notes = _levels_of(effect)
         # 53 bits survive any JSON reader.
         self.seed = secrets.randbits(53) if seed is None else as_count(seed, "seed", 0)
         self._kernels = self._policy.kernels()
@@ -61,7 +86,8 @@ class Learner:
         self._changed: set[int] = set()
         values = self.eigenvalues
         self._midpoints = ((values[1:] + values[:-1]) / 2).tolist()
-        self._tolerance = _OUTCOME_TOLERANCE * float(np.ptp(values) or abs(values[0]))
+        scale = float(np.ptp(values) or abs(values[0]))
+        self._tolerance = max(_OUTCOME_TOLERANCE * scale, float(rounding))
 
     @property
     def counts(self) -> Array:
@@ -104,6 +130,7 @@ class Learner:
             "counts": self.counts.tolist(),
             "seed": self.seed,
             "asked": self._asked,
+            "tolerance": self._tolerance,
             "own_policy": not isinstance(self._policy, BuiltInPolicy),
         }
 
@@ -129,6 +156,7 @@ class Learner:
         if not np.array_equal(learner.eigenvalues, saved["eigenvalues"]):
             raise InputError("saved eigenvalues must be distinct and ascending")
         learner._asked = as_count(saved["asked"], "saved asked", 0)
+        learner._tolerance = as_real(saved.get("tolerance", learner._tolerance), "saved tolerance")
         learner._state.counts[:] = counts.real
         learner._changed.update(range(len(counts)))
         return learner
@@ -146,11 +174,15 @@ class Learner:
         raise InputError(f"outcome must be one of the eigenvalues {listed}, not {outcome!r}")
 
 
-def _distinct_eigenvalues(effect: Any) -> Array:
-    numbers, precision = as_numbers(effect, "effect")
-    if numbers.ndim == 1 and numbers.dtype.kind != "c":
-        values = np.sort(numbers)
-        resolution = round_off(len(values), precision) * abs(values).max()
-        return values[np.append(level_starts(values, resolution)[1:], len(values)) - 1]
-    observable = as_observable(effect, "effect")
-    return spectral_laws([observable.eigenvectors[:, 0]], observable).values
+def _levels_of(effect: EffectLike) -> tuple[Array, float, tuple[str, ...]]:
+    """The distinct eigenvalues, how far rounding may have moved them, and any note about that."""
+    if not isinstance(effect, str | Mapping):
+        numbers, precision = as_numbers(effect, "effect")
+        if numbers.ndim == 1 and numbers.dtype.kind != "c":
+            values = np.sort(numbers)
+            resolution = round_off(len(values), precision) * abs(values).max()
+            ends = np.append(level_starts(values, resolution)[1:], len(values))
+            return values[ends - 1], resolution, ()
+    observable = merge_levels(as_observable(effect, "effect"))
+    error = observable.rounding + float(observable.resolution)
+    return observable.eigenvalues[observable.level_starts], error, observable.notes

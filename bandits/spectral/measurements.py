@@ -9,6 +9,7 @@ from bandits.spectral.bandit import Bandit, as_bandit, regret_constant
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import as_measurement
 from quantumkinf.base.results import Result
+from quantumkinf.base.states import require_whole_states
 from quantumkinf.base.types import ArmsLike, EffectLike, MeasurementLike
 
 #: Less than this share of K_inf is no information at all, to the accuracy of the search.
@@ -90,6 +91,7 @@ def measurement_constants(
 def constants_of(bandit: Bandit, measurement: MeasurementLike) -> MeasurementConstants:
     from quantumkinf.blocks.worst_cases import worst_case
 
+    require_whole_states(bandit.states, "arms")
     effects = as_measurement(measurement, "measurement", bandit.states.dimension)
     gaps, best_mean = bandit.spectrum.gaps, bandit.spectrum.best_mean
     information = np.zeros(len(gaps))

@@ -14,7 +14,7 @@ from quantumkinf.base.conversion import as_count, as_numbers
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import SpectralLaws, outcome_law
-from quantumkinf.base.states import States
+from quantumkinf.base.states import States, require_whole_states
 from quantumkinf.base.types import MeasurementLike
 
 #: The outcome laws of this many recent pairs of an arm and a POVM are kept.
@@ -118,6 +118,7 @@ class BornRule:
         return self.values[outcome] if measurement is None else outcome
 
     def _law_of(self, arm: int, data: bytes, dtype: Any, shape: Any) -> tuple[Array, Array]:
+        require_whole_states(self.states, "arms")
         law = outcome_law(np.frombuffer(data, dtype).reshape(shape), self.states.pick(arm))
         return law / law.sum(), law.cumsum()
 

@@ -33,6 +33,7 @@ DESCRIBED = {
     "k_inf": ("arm",),
     "best_mean": (),
     "single_copy": (),
+    "note": (),
     "batch_size": (),
     "feedback_delay": (),
     "rule": ("policy",),
@@ -58,6 +59,7 @@ def describe(bandit: Bandit) -> Description:
         "k_inf": bandit.k_inf,
         "best_mean": spectrum.best_mean,
         "single_copy": regret_constant(spectrum.gaps, bandit.k_inf),
+        "note": " ".join(bandit.observable.notes),
     }
 
 
@@ -177,7 +179,7 @@ def _without_repeats(results: xr.Dataset) -> xr.Dataset:
             first = variable.isel({axis: 0})
             if variable.broadcast_equals(first):
                 variable = first
-            elif axis != "run" and name not in ("batch_size", "feedback_delay"):
+            elif axis != "run" and name not in ("note", "batch_size", "feedback_delay"):
                 raise InputError(f"the instance changes with {axis}; choose one {axis}")
         results = results.assign({name: variable})
     if is_drawn_afresh(results):  # An eigenvalue that an instance lacks has probability 0.
@@ -188,7 +190,7 @@ def _without_repeats(results: xr.Dataset) -> xr.Dataset:
 def _with_constants(results: xr.Dataset) -> xr.Dataset:
     """Add the two variables that early files kept as attributes, which concatenation gets wrong."""
     gaps, k_inf = results["gap"], results["k_inf"]
-    at_top = np.isinf(k_inf).any("arm")
+    at_top = (k_inf == np.inf).any("arm")
     best_mean = results["mean_reward"].max("arm").where(~at_top, results["eigenvalue"].values[-1])
     return results.assign(
         best_mean=best_mean, single_copy=(gaps / k_inf.where(gaps > 0)).sum("arm")

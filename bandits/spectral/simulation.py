@@ -40,6 +40,7 @@ from quantumkinf.base.conversion import as_count
 from quantumkinf.base.errors import InputError, LimitError
 from quantumkinf.base.limits import check_dimension
 from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.states import require_whole_states
 from quantumkinf.base.types import ArmsLike, EffectLike
 
 #: A name, a `Policy`, or a class or function that makes a plain Python policy for each run.
@@ -299,7 +300,7 @@ def _experiment(
         "tracked": range(arms)[:TRACKED_ARMS],
     }
     smallest = Layout(KIND, "policy", MEASURED, coords, grid=grid)
-    check_tasks([Task(label, dict) for _ in points for label in labels], smallest, runs)
+    check_tasks([Task(label, lambda rng: {}) for _ in points for label in labels], smallest, runs)
 
     sizes = {name: len(values) for name, values in grid.items()}
     drawn = any(isinstance(point.instance, RandomInstance) for point in points)
@@ -363,6 +364,7 @@ def _check_policies(point: _Point, bandit: Bandit) -> None:
         elif isinstance(policy, FixedMeasurement) or policy is adaptive_basis:
             name = f"for the baseline {label!r}, effect"
             check_dimension(bandit.states.dimension, name, MAX_DESIGN_DIMENSION)
+            require_whole_states(bandit.states, "arms")
 
 
 def _information(bandit: Bandit, label: str, policy: Policy | PolicyFactory) -> Array:

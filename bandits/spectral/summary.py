@@ -106,6 +106,8 @@ class Summary(Result):
         otherwise.
     policies, arms
         A `PolicySummary` for each policy and an `ArmSummary` for each arm.
+    notes
+        What was done about rounding in the reward observable.
     """
 
     horizon: int
@@ -116,6 +118,10 @@ class Summary(Result):
     regret_bound: float
     policies: list[PolicySummary]
     arms: list[ArmSummary]
+    notes: tuple[str, ...] = ()
+
+    def footnotes(self) -> tuple[str, ...]:
+        return self.notes
 
     def heading(self) -> str:
         runs = f"mean of {self.runs:,} runs" if self.runs > 1 else "one run"
@@ -279,14 +285,14 @@ def final_regret_law(results: xr.Dataset) -> xr.DataArray:
     return ordered.rename(run="tail").assign_coords(tail=np.arange(runs, 0, -1) / runs)
 
 
-def supported_digits(value: float, error: float) -> str:
-    """`value` as text, rounded at the second significant digit of its standard error."""
+def digits_for_error(value: float, error: float) -> str:
+    """`value` as text, to the first digit of its standard error, or the second after a 1 or 2."""
     if not isfinite(value):
         return "-" if np.isnan(value) else str(value)
     # An error at the level of round-off comes from runs that are all equal.
     if not isfinite(error) or error <= 1e-12 * abs(value):
         return f"{value:.{_DIGITS_WITHOUT_ERROR}g}"
-    place = floor(log10(error)) - 1
+    place = floor(log10(error / 3))
     if abs(place) <= 8:
         return f"{round(value, -place):,.{max(-place, 0)}f}"
     return f"{value:.{max(floor(log10(abs(value) or error)) - place, 0)}e}"
@@ -295,7 +301,7 @@ def supported_digits(value: float, error: float) -> str:
 def _to_supported_digits(table: dict[str, Any]) -> dict[str, Any]:
     errors = table["standard_error"]
     return table | {
-        name: list(map(supported_digits, table[name], errors)) for name in _REGRET_COLUMNS
+        name: list(map(digits_for_error, table[name], errors)) for name in _REGRET_COLUMNS
     }
 
 
@@ -334,6 +340,7 @@ def _summarise_point(results: xr.Dataset) -> Summary:
         regret_bound=bound,
         policies=list(map(_summarise_policy, policies)),
         arms=[ArmSummary(*row) for row in arms],
+        notes=tuple(str(note) for note in np.unique(results.get("note", "")) if note),
     )
 
 

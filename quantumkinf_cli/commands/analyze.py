@@ -27,7 +27,7 @@ from quantumkinf_cli.output import (
 )
 
 if TYPE_CHECKING:
-    from bandits.spectral.results import Summary
+    from bandits.spectral import Summary
 
 
 def analyze(

@@ -28,7 +28,7 @@ from quantumkinf_cli.output import (
 )
 
 if TYPE_CHECKING:
-    from bandits.spectral.summary import Summary
+    from bandits.spectral import Summary
 
 _SHOWN_ARMS = 20
 
@@ -74,7 +74,7 @@ def simulate(
     # Only under one rule is a difference in regret due to the measurement.
     names = (*policy, "fixed-spectral") if measurement else policy or ("kl-ucb",)
     policies = _named(names) | {str(path): _measuring(path, loaded) for path in measurement}
-    options = experiment.options() | {"batch": batch, "delay": delay}
+    options: dict[str, Any] = experiment.options() | {"batch": batch, "delay": delay}
     # The tables report a blind measurement.
     blindness = warnings.catch_warnings(action="ignore", category=spectral.BlindMeasurementWarning)
     with compiling_notice(), blindness:
@@ -118,6 +118,8 @@ def _print_regret(summary: "Summary") -> None:
     print_text(f"\nAsymptote {summary.single_copy:.6g} ln T: {summary.asymptote:.6g}")
     if not isnan(summary.regret_bound):
         print_text(f"Finite-time bound for kl-ucb: {summary.regret_bound:.6g}")
+    for note in summary.notes:
+        print_text(note)
     for row in summary.policies:
         if row.blind_to:
             print_text(
@@ -128,13 +130,13 @@ def _print_regret(summary: "Summary") -> None:
 
 
 def _print_pulls(summary: "Summary") -> None:
-    from bandits.spectral.summary import supported_digits
+    from bandits.spectral.summary import digits_for_error
 
     rows = [
         [
             arm.name,
             *_rounded(*arm[1:]),
-            *(supported_digits(row.pulls[at], row.pull_errors[at]) for row in summary.policies),
+            *(digits_for_error(row.pulls[at], row.pull_errors[at]) for row in summary.policies),
         ]
         for at, arm in enumerate(summary.arms[:_SHOWN_ARMS])
     ]

@@ -9,7 +9,16 @@ from bandits import spectral
 from bandits.experiments import confidence_band
 from bandits.spectral import simulation
 from quantumkinf.base.errors import InputError, LimitError
-from tests.spectral.instances import AWKWARD, QUBITS, REFERENCE, UP, bernoulli, random_quantum
+from quantumkinf.base.linear_algebra import random_isometry
+from tests.spectral.instances import (
+    AWKWARD,
+    QUBITS,
+    REFERENCE,
+    UP,
+    assert_same_law,
+    bernoulli,
+    random_quantum,
+)
 
 #: Mean regret at T = 1e4 on A, B and C, with its standard error, from an independent simulation.
 REGRETS = {
@@ -160,3 +169,32 @@ def test_a_summary_of_selected_results_is_about_the_selection():
 def test_results_are_not_saved_to_a_folder(tmp_path):
     with pytest.raises(InputError, match="is a folder; name a file"):
         spectral.simulate(QUBITS, UP, save_to=tmp_path)
+
+
+@pytest.mark.parametrize("decimals", [4, 8, 12, 14])
+def test_a_rounded_effect_behaves_as_the_exact_one(decimals):
+    ket = random_isometry(np.random.default_rng(0), 8, 1)
+    exact = ket @ ket.conj().T
+    arms = [weight * exact + (1 - weight) * np.eye(8) / 8 for weight in (0.9, 0.8)]
+    rounded = exact.round(decimals)
+    one, other = (
+        spectral.simulate(arms, f, spectral.POLICIES, 2000, 200) for f in (exact, rounded)
+    )
+    assert other.sizes["eigenvalue"] == 2
+    for policy in spectral.POLICIES:
+        assert_same_law(one.pulls.sel(policy=policy), other.pulls.sel(policy=policy))
+    bounds = [spectral.regret_bound(arms, f, 10**4, "exact") for f in (exact, rounded)]
+    assert bounds[1] == pytest.approx(bounds[0], rel=5e-3)
+    learner = spectral.Learner.from_dict(spectral.Learner("imed", 1, rounded).to_dict())
+    learner.update(0, 1, copies=3)
+    learner.update(0, 0)
+    assert learner.counts.tolist() == [[1, 3]]
+    if decimals <= 12:
+        assert f"rounded to {decimals} decimals" in repr(spectral.summarise(other))
+
+
+def test_a_large_offset_costs_no_digits():
+    plain, offset = (spectral.simulate(QUBITS, UP + x * np.eye(2), runs=1) for x in (0, 5e9))
+    for name in "single_copy", "regret_bound":
+        expected = getattr(spectral.summarise(plain), name)
+        assert getattr(spectral.summarise(offset), name) == pytest.approx(expected, rel=1e-12)

@@ -7,7 +7,7 @@ from scipy import special
 
 from bandits import experiments, spectral
 from bandits.plots import figures
-from bandits.spectral.summary import supported_digits
+from bandits.spectral.summary import digits_for_error
 from quantumkinf.base.errors import InputError
 from tests.spectral.instances import REFERENCE
 
@@ -134,13 +134,13 @@ def test_quantiles_and_the_law_of_the_final_regret():
 @pytest.mark.parametrize(
     ("value", "error", "text"),
     [
-        (7.56123, 0.0712, "7.561"),
+        (7.56123, 0.0712, "7.56"),
         (123456.7, 2345, "123,500"),
-        (7.56123e-160, 7e-162, "7.561e-160"),
+        (7.56123e-160, 7e-162, "7.56e-160"),
         (0.45, 1e-17, "0.45"),
         (1 / 3, np.nan, "0.333333"),
         (np.nan, np.nan, "-"),
     ],
 )
-def test_printed_digits_end_at_the_second_digit_of_the_error(value, error, text):
-    assert supported_digits(value, error) == text
+def test_printed_digits_end_where_the_error_begins(value, error, text):
+    assert digits_for_error(value, error) == text

@@ -17,7 +17,6 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from quantumkinf.base.conversion import as_real
-from quantumkinf.base.errors import InputError
 from quantumkinf.base.jit import Function, jitable
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.solver.classical import solve_law
@@ -141,11 +140,7 @@ class BuiltInPolicy(Policy):
 
     def _check(self, parameter: str, least: float, most: float = 1e6) -> None:
         """Make a parameter a plain float, and refuse it outside its range."""
-        value = as_real(getattr(self, parameter), parameter)
-        if not least <= value <= most:
-            raise InputError(
-                f"{parameter} of {self.base_name} must be from {least:g} to {most:g}, not {value:g}"
-            )
+        value = as_real(getattr(self, parameter), f"{parameter} of {self.base_name}", least, most)
         object.__setattr__(self, parameter, value)
 
 
