@@ -101,7 +101,7 @@ def _measuring(path: Path, instance: Instance) -> Any:
     from bandits.spectral import FixedMeasurement
     from quantumkinf.base.observables import as_measurement
 
-    arrays = list(read_arrays(Location.parse(path), means_allowed=False).values())
+    arrays = list(read_arrays(Location.parse(path)).values())
     effects = arrays[0] if len(arrays) == 1 else arrays
     return FixedMeasurement(as_measurement(effects, str(path), len(instance.effect)))
 
