@@ -70,7 +70,7 @@ def simulate(
     from bandits import spectral
     from quantumkinf_cli.experiment_files import write_files
 
-    loaded = instance.load(notes_in_report=not json)
+    loaded = instance.load(notes_in_report=not json, partial_allowed=True)
     # Only under one rule is a difference in regret due to the measurement.
     names = (*policy, "fixed-spectral") if measurement else policy or ("kl-ucb",)
     policies = _named(names) | {str(path): _measuring(path, loaded) for path in measurement}
@@ -78,7 +78,9 @@ def simulate(
     # The tables report a blind measurement.
     blindness = warnings.catch_warnings(action="ignore", category=spectral.BlindMeasurementWarning)
     with compiling_notice(), blindness:
-        results = spectral.simulate(loaded.arms, loaded.effect, policies, horizon, runs, **options)
+        results = spectral.simulate(
+            loaded.checked_arms, loaded.checked_effect, policies, horizon, runs, **options
+        )
     summary = spectral.summarise(results)
     files = write_files(results, experiment.out, suffix) if experiment.out else []
     if json:
