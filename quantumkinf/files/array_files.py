@@ -58,7 +58,7 @@ class Location(NamedTuple):
         return f"{self.path}:{self.key}" if self.key else str(self.path)
 
 
-def read_arrays(location: Location, *, means_allowed: bool = False) -> dict[str, Array]:
+def read_arrays(location: Location) -> dict[str, Array]:
     """The arrays at a location that holds operators, in the precision that they were saved in."""
     return cast(dict[str, Array], _read(location, means_allowed=False))
 
