@@ -25,9 +25,6 @@ def name(path):
 @pytest.mark.usefixtures("beside_examples")
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_the_examples_of_a_page_print_what_it_shows(page):
-    if page.name == "instances.md":
-        run_page(page.read_text("utf-8"))
-        pytest.xfail("its block of output is an excerpt, not yet marked with ...")
     for output in run_page(page.read_text("utf-8")):
         if not agree(output.shown, output.printed):
             advice = f"python -m tests.printed_output {page.relative_to(ROOT)}"

@@ -14,6 +14,7 @@ from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array, dagger
 from quantumkinf.base.observables import as_observable, spectral_laws
 from quantumkinf.base.states import as_state
+from quantumkinf.base.types import EffectLike, StateLike
 from quantumkinf.confusing_sets.d_inf import d_inf
 from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.divergences.measured import measured_relative_entropy
@@ -32,11 +33,39 @@ _RAYS = 180
 _HALVINGS = 11
 
 
-def plot_qubit(rho: Any, effect: Any, threshold: Any, *, name: str = "ρ") -> Figure:
-    """The slice of the Bloch ball through the state and the axis of `effect`, which points up.
+def plot_qubit(rho: StateLike, effect: EffectLike, threshold: float, *, name: str = "ρ") -> Figure:
+    """Draw a qubit's witness and closest state, in a slice of the Bloch ball.
 
-    By symmetry the witness and the closest state lie in this slice. Each is drawn with the level
-    curve of its divergence from ρ, which touches the half-space there.
+    The slice holds the state and the axis of `effect`, which points up. By symmetry the witness and
+    the closest state lie in it too. Each is drawn with the level curve of its divergence from ρ,
+    which touches the half-space there.
+
+    Parameters
+    ----------
+    rho : StateLike
+        A state of one qubit.
+    effect : EffectLike
+        The reward observable F, `(2, 2)`.
+    threshold : float
+        The mean μ, in the units of F.
+    name : str
+        What the figure calls the state.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, which is neither shown nor saved.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, or F is a multiple of the identity.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> rho, effect = [[0.5, 0.45], [0.45, 0.5]], [[1, 0], [0, 0]]
+    >>> qk.plots.plot_qubit(rho, effect, 0.95).savefig("qubit.png")
     """
     state, threshold = as_state(rho, "rho", 2), as_real(threshold, "threshold")
     observable = as_observable(effect, "effect", 2)

@@ -59,7 +59,27 @@ def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], location: Any
 
 
 def save_figure(figure: Figure, path: str | Path) -> Path:
-    """Write the figure in the format of the path's suffix, making its folder if need be."""
+    """Write a figure at 150 dots per inch, making its folder if need be.
+
+    Parameters
+    ----------
+    figure : matplotlib.figure.Figure
+        The figure.
+    path : str or Path
+        The file, whose suffix gives the format. A file that is there already is replaced.
+
+    Returns
+    -------
+    Path
+        The file written.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> rho, effect = [[0.5, 0.45], [0.45, 0.5]], [[1, 0], [0, 0]]
+    >>> qk.plots.save_figure(qk.plots.plot_qubit(rho, effect, 0.95), "figures/qubit.pdf").exists()
+    True
+    """
     image = BytesIO()
     figure.savefig(image, format=Path(path).suffix[1:] or None, dpi=150)
     return write_file(path, image.getvalue())

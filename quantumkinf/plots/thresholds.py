@@ -1,7 +1,6 @@
 """K_inf and D_inf of one state, against the threshold."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -11,6 +10,7 @@ from quantumkinf.base.conversion import as_count, as_reals
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.observables import as_observable, spectral_laws
 from quantumkinf.base.states import as_state
+from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.confusing_sets.d_inf import d_inf
 from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.plots.style import (
@@ -27,11 +27,43 @@ _MARGIN = 0.01
 
 
 def plot_thresholds(
-    rho: Any, effect: Any, threshold: Any = None, *, name: str = "ρ", points: int = 48
+    rho: StateLike,
+    effect: EffectLike,
+    threshold: RealLike | None = None,
+    *,
+    name: str = "ρ",
+    points: int = 48,
 ) -> Figure:
-    """Both divergences, from the state's mean reward to the top of the spectrum.
+    """Draw K_inf and D_inf against the threshold, from the state's mean to the top eigenvalue.
 
-    Each `threshold` is marked, with the two values there. Each of the `points` costs one D_inf.
+    Parameters
+    ----------
+    rho : StateLike
+        The state, `(d, d)` or a ket.
+    effect : EffectLike
+        The reward observable F, `(d, d)`.
+    threshold : RealLike, optional
+        One or more thresholds to mark with their two values, in the units of F.
+    name : str
+        What the figure calls the state.
+    points : int
+        The number of points on each curve. Each costs one D_inf.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, which is neither shown nor saved.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, or the mean of ρ is already the top eigenvalue.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> rho, effect = [[0.5, 0.45], [0.45, 0.5]], [[1, 0], [0, 0]]
+    >>> qk.plots.plot_thresholds(rho, effect, 0.95).savefig("thresholds.png")
     """
     state = as_state(rho, "rho")
     observable = as_observable(effect, "effect", state.dimension)
