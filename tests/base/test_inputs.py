@@ -146,3 +146,48 @@ def test_a_vectorised_operator_is_no_ket():
     vectorised = qutip.operator_to_vector(qutip.basis(2, 0).proj())
     with pytest.raises(qk.InputError, match="rho is a vectorised operator"):
         qk.relative_entropy(vectorised, np.eye(4) / 4)
+
+
+def test_a_list_of_statevectors_is_a_stack():
+    kets = [qiskit.Statevector(KET), qiskit.Statevector([1, 0])]
+    assert qk.outcome_law([np.diag([1, 0]), np.diag([0, 1])], kets)[:, 0] == approx([0.36, 1])
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        "(I + Z)/2",
+        {"I": 0.5, "Z": 0.5},
+        [1, 0],
+        qutip.basis(2, 0),
+        qiskit.Statevector([1, 0]),
+        [["1", "0"], ["0", "0"]],
+    ],
+    ids=lambda given: type(given).__name__,
+)
+@pytest.mark.parametrize("rho", [{"X": 0, "Y": 0.9, "Z": 0}, [["1/2", "-0.45j"], ["0.45j", "1/2"]]])
+def test_the_forms_of_an_instance_file(rho, effect):
+    assert qk.k_inf(rho, effect, 0.95).value == approx(0.5 * np.log(100 / 19))
+
+
+@pytest.mark.parametrize("terms", [{}, {"Q": 1}, {"X": 1, "XX": 1}, {0: 1}, {"X": "a"}, {"X": 1j}])
+def test_a_mapping_that_is_no_pauli_sum(terms):
+    with pytest.raises(qk.InputError, match="^effect"):
+        qk.k_inf(MIXED, terms, 0.5)
+
+
+def test_subsystems_in_another_order_are_refused():
+    ket, other = qutip.basis([2, 3], [0, 1]), qutip.basis([3, 2], [0, 1])
+    effects = [other.proj(), 1 - other.proj()]
+    for call in (
+        lambda: qk.k_inf(ket, other.proj(), 0.5),
+        lambda: qk.regret_constants([ket, ket], other.proj()),
+        lambda: qk.regret_constants([ket, other], np.eye(6)),
+        lambda: qk.relative_entropy(ket, other),
+        lambda: qk.measured_relative_entropy([ket], other),
+        lambda: qk.outcome_law(effects, ket),
+    ):
+        with pytest.raises(qk.InputError, match=r"\[2, 3\], but .* \[3, 2\]"):
+            call()
+    assert qk.relative_entropy(ket, qutip.Qobj(ket.full())) == 0
+    assert qk.relative_entropy(ket, qiskit.Statevector(ket.full().ravel(), dims=(3, 2))) == 0

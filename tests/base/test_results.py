@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+import qutip
 from pytest import approx
 
 import quantumkinf as qk
+from quantumkinf.base.results import supported_digits
 from tests.problems import I2, RUNNING, RUNNING_K_INF, Y
 
 
@@ -47,3 +49,24 @@ def test_names_stay_text():
 
 def test_a_bracket_formats_as_its_value():
     assert f"{qk.k_inf(*RUNNING):.4f}" == "0.8304"
+
+
+@pytest.mark.parametrize("solve", [qk.k_inf, qk.d_inf, qk.verify_collapse])
+def test_qutip_gets_its_dims_back(solve):
+    ket = qutip.basis([2, 3], [0, 1])
+    assert solve(ket, np.diag(np.arange(6)), 3).to_qutip().dims == ket.proj().dims
+
+
+@pytest.mark.parametrize(
+    ("bracket", "text"),
+    [
+        ((1 / 3, 1 / 3, 1 / 3), "0.3333333333333"),
+        ((1 / 3, 0.33331, 0.33335), "0.3333"),
+        ((1234.5, 1200, 1290), "1.2e+03"),
+        ((5.0, 1.239, 1e4), "[1.23, 1e+04]"),
+        ((np.inf, 0.5, np.inf), "[0.5, inf]"),
+        ((np.inf, np.inf, np.inf), "inf"),
+    ],
+)
+def test_supported_digits(bracket, text):
+    assert supported_digits(*bracket) == text

@@ -76,3 +76,18 @@ def test_where_the_top_level_is_about_to_be_populated(offset):
 
 def test_an_ordinary_minimiser_does_not_drift():
     assert qk.verify_collapse(*RUNNING).drift < 1e-10
+
+
+def test_a_worse_search_gets_no_looser_verdict(monkeypatch):
+    def rough(*arguments):
+        found = minimiser.minimise(*arguments)
+        return found._replace(stride=np.diag([0.01, -0.01]))
+
+    monkeypatch.setattr(verify, "minimise", rough)
+    with pytest.raises(qk.ConvergenceError, match="could be fixed only to 0.01"):
+        qk.verify_collapse(*RUNNING)
+
+
+def test_a_singular_state_in_float32():
+    rho, effect, threshold = half_space(np.random.default_rng(0), 4, 1)
+    assert qk.verify_collapse(rho.astype(np.complex64), effect, threshold).holds
