@@ -158,7 +158,9 @@ def _rotated(unitary: Array, *matrices: Array) -> list[Array]:
     return [unitary @ matrix @ dagger(unitary) for matrix in matrices]
 
 
-def _divergence_trials(name: str, rho: Exact, sigma: Exact, rng: np.random.Generator) -> Iterator[Trial]:
+def _divergence_trials(
+    name: str, rho: Exact, sigma: Exact, rng: np.random.Generator
+) -> Iterator[Trial]:
     populations = rho.populations(sigma.vectors)
     exact = np.exp(rho.logarithms) @ rho.logarithms - populations @ sigma.logarithms
     # Measuring the eigenbasis of σ bounds D_M from below, and D bounds it from above.
@@ -246,7 +248,10 @@ def _constant_trials(
             continue
         # An error in the effect turns its eigenvectors, which moves means by less near 0 and 1.
         if "effect" in form or form == "offset":
-            moves = [error * (4 * np.sqrt(mean * (1 - mean)) + len(effect) * error) for mean in (worse, best)]
+            moves = [
+                error * (4 * np.sqrt(mean * (1 - mean)) + len(effect) * error)
+                for mean in (worse, best)
+            ]
         else:
             moves = [error, error]
         corners = [
@@ -255,6 +260,13 @@ def _constant_trials(
             for b in (-1, 1)
         ]
         slack = _FLOAT64 + (4 * error if "effect" in form else 0)
-        is_right = min(corners) * (1 - slack) <= found.single_copy / unit <= max(corners) * (1 + slack)
+        is_right = (
+            min(corners) * (1 - slack) <= found.single_copy / unit <= max(corners) * (1 + slack)
+        )
         says_so = any("undetermined" in note for note in found.notes)
-        yield Trial("single_copy", form, name, "right" if is_right else "undetermined" if says_so else "wrong")
+        yield Trial(
+            "single_copy",
+            form,
+            name,
+            "right" if is_right else "undetermined" if says_so else "wrong",
+        )

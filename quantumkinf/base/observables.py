@@ -189,7 +189,7 @@ def merge_levels(observable: Observable, arms: States | None = None) -> Observab
     ends = np.append(starts[1:], len(values))
     step = decimal_step(observable.matrix, observable.precision) if observable.error else 0.0
     observable = observable._replace(
-        centred=np.repeat(values[ends - 1], ends - starts),
+        centred=np.repeat(values[starts] / 2 + values[ends - 1] / 2, ends - starts),
         step=step if step <= _COARSEST_STEP * observable.width else 0.0,
     )
     if not observable.step:
@@ -202,7 +202,7 @@ def merge_levels(observable: Observable, arms: States | None = None) -> Observab
     before, after = len(starts), len(level_starts(merged, 0.0))
     if before == after and step < DRIFT:
         return observable
-    note = f"The effect looks rounded to {-np.log10(step):.0f} decimals. "
+    note = f"The effect looks rounded to {np.ceil(-np.log10(step) - 1e-9):.0f} decimals. "
     matrix = observable.matrix
     if after < before:
         matrix = matrix + from_spectrum(merged - values, observable.eigenvectors)

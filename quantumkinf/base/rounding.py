@@ -22,6 +22,8 @@ _FEWEST_DECIMALS = 4
 _DECIMALS = np.arange(16)
 #: The largest distinct entries are enough to tell how a matrix was printed.
 _SAMPLE = 1000
+#: Fewer distinct entries than this often have a common factor by chance.
+_ENOUGH_FOR_A_FACTOR = 6
 
 
 def round_off(dimension: int, precision: float = DOUBLE) -> float:
@@ -69,4 +71,8 @@ def decimal_step(matrix: Array, precision: float) -> float:
         return 0.0
     # Fractions such as 1/16 = 0.0625 have several decimals and are exact.
     binary = entries * 2.0**last
-    return 0.0 if (abs(binary - np.rint(binary)) <= error * 2.0**last).all() else 10.0**-last
+    if (abs(binary - np.rint(binary)) <= error * 2.0**last).all():
+        return 0.0
+    # A multiple of a rounded matrix, such as 2F − I, has a multiple of its step.
+    factor = int(np.gcd.reduce(np.rint(entries * 10.0**last).astype(np.int64)))
+    return 10.0**-last * (factor if factor < 10 and len(entries) >= _ENOUGH_FOR_A_FACTOR else 1)

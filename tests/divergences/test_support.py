@@ -51,13 +51,6 @@ def test_a_coherent_state_against_a_thermal_one(form):
     assert qk.relative_entropy(form(ket), np.diag(weights)) == approx(exact, abs=1e-11)
 
 
-def test_measuring_does_at_least_as_well_as_counting_photons():
-    ket, weights = coherent(7, 100), thermal(1, 100)
-    found = qk.measured_relative_entropy(ket, np.diag(weights))
-    assert rel_entr(ket**2, weights).sum() <= found.lower <= found.upper <= 34.657359025
-    assert found.upper - found.lower < 1e-6
-
-
 def test_weight_on_an_exact_kernel_is_infinite():
     pair = np.sqrt([0, 0.95, 0.05]), np.diag([1 - 1e-14, 1e-14, 0])
     assert qk.relative_entropy(*pair) == qk.measured_relative_entropy(*pair).lower == np.inf

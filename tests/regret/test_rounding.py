@@ -93,7 +93,9 @@ def test_levels_that_really_are_close_stay_apart(split, decimals):
     values = np.zeros(len(basis))
     values[:2] = 1, 1 - split
     effect = (basis * values) @ basis.conj().T
-    arms = [(basis[:, :3] * law) @ basis[:, :3].conj().T for law in ([0.8, 0.1, 0.1], [0.1, 0.8, 0.1])]
+    arms = [
+        (basis[:, :3] * law) @ basis[:, :3].conj().T for law in ([0.8, 0.1, 0.1], [0.1, 0.8, 0.1])
+    ]
     bandit = spectral_laws(arms, effect if decimals is None else effect.round(decimals))
     assert len(bandit.values) == 3
     assert bandit.gaps == approx([0, 0.7 * split], rel=0.1, abs=0)
