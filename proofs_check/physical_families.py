@@ -30,7 +30,7 @@ _SMALL_VALUE = 1e-2
 
 
 class Exact(NamedTuple):
-    """A state by the logarithms of its eigenvalues, which cannot underflow, and its eigenvectors."""
+    """A state by its eigenvectors and the logarithms of its eigenvalues."""
 
     logarithms: Array
     vectors: Array
@@ -113,7 +113,7 @@ def _two_thermal(rng: np.random.Generator, most_levels: int, _: int) -> Problem:
 
 
 def _gibbs(rng: np.random.Generator, most_levels: int, _: int) -> Problem:
-    """An open transverse-field Ising chain at two fields; the reward is a ground state's fidelity."""
+    """An open Ising chain at two transverse fields. The reward is a ground state's fidelity."""
     spins = int(rng.integers(2, most_levels.bit_length()))
     beta, field = 10 ** rng.uniform(-0.5, 0.8), rng.uniform(0.3, 1.5)
 

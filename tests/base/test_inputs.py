@@ -172,7 +172,7 @@ def test_the_forms_of_an_instance_file(rho, effect):
 
 @pytest.mark.parametrize("terms", [{}, {"Q": 1}, {"X": 1, "XX": 1}, {0: 1}, {"X": "a"}, {"X": 1j}])
 def test_a_mapping_that_is_no_pauli_sum(terms):
-    with pytest.raises(qk.InputError, match="^effect"):
+    with pytest.raises(qk.InputError, match=r"^effect"):
         qk.k_inf(MIXED, terms, 0.5)
 
 

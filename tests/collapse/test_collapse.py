@@ -84,7 +84,7 @@ def test_a_worse_search_gets_no_looser_verdict(monkeypatch):
         return found._replace(stride=np.diag([0.01, -0.01]))
 
     monkeypatch.setattr(verify, "minimise", rough)
-    with pytest.raises(qk.ConvergenceError, match="could be fixed only to 0.01"):
+    with pytest.raises(qk.ConvergenceError, match=r"could be fixed only to 0\.01"):
         qk.verify_collapse(*RUNNING)
 
 
