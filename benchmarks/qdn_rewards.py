@@ -1,91 +1,87 @@
-"""The tables of docs/link-model.md: python -m benchmarks.qdn_rewards [TABLE ...].
+"""Rewards in the paper's scenarios and in hard cases: python -m benchmarks.qdn_rewards [TABLE ...].
 
-Neither the seed, the networks nor the attackers here were used to tune `link-model`.
+The tables are `paper`, `cases` and `attackers`.
 """
 
 import sys
 from collections.abc import Iterator
 
-import numpy as np
+import networkx as nx
 
 from bandits import qdn
 from bandits.qdn.results import AgentSummary
-from benchmarks import qdn_networks
 from benchmarks.qdn_attackers import ATTACKERS
 from benchmarks.timing import print_table
-from quantumkinf.base.errors import LimitError
 
+#: It was not used in tuning.
 SEED = 2027
-NETWORK_SEEDS = range(100, 108)
-OURS, THEIRS = "link-model", "exp-neural-ucb"
+OURS = "link-model"
+BASELINES = ["even-thompson", "even-exp3", "random"]
 
 
-def outcome(scenario: qdn.Scenario, agent: str, runs: int, **options: object) -> AgentSummary:
-    return qdn.summarise(qdn.simulate(scenario, agent, runs, SEED, points=1, **options)).agents[0]
+def outcomes(scenario: qdn.Scenario, agents: list[str], runs: int, **options) -> list[AgentSummary]:
+    return qdn.summarise(qdn.simulate(scenario, agents, runs, SEED, points=1, **options)).agents
 
 
-def scenarios() -> None:
+def reward_table(title: str, scenarios: dict[str, qdn.Scenario], runs: int) -> None:
     def row(name: str) -> list[str]:
-        scenario = qdn.load_scenario(name)
-        ours, told = outcome(scenario, OURS, 200), qdn.informed_reward(scenario)
-        regret = f"{ours.regret:.0f} ± {ours.regret_error:.0f}"
-        return [name, regret, f"{ours.reward:.0f}", f"{told:.0f}", f"{ours.reward / told:.1%}"]
+        agents = outcomes(scenarios[name], [OURS, *BASELINES], runs)
+        informed = qdn.informed_reward(scenarios[name])
+        cells = [f"{agent.reward:.0f} ± {agent.reward_error:.0f}" for agent in agents]
+        share = f"{agents[0].reward / informed:.1%}"
+        return [name, f"{informed:.0f}", cells[0], share, f"{agents[0].regret:.0f}", *cells[1:]]
 
-    header = ["scenario", "regret", "reward", "told all rates", "fraction"]
-    print_table(f"{OURS}, 200 runs", header, map(row, qdn.SCENARIOS))
+    header = ["scenario", "informed", OURS, "of informed", "its regret", *BASELINES]
+    print_table(f"{title}: total expected reward, {runs} runs", header, map(row, scenarios))
+
+
+def paper() -> None:
+    scenarios = {name: qdn.load_scenario(name) for name in qdn.SCENARIOS}
+    reward_table("The paper's scenarios", scenarios, 100)
+
+
+def four_paths(first: float | dict[int, float]) -> qdn.Network:
+    """Paths of successes `first`, 0.4, 0.3 and 0.3, with nothing to allocate."""
+    graph = nx.Graph([(number, "t", {"probability": 1.0}) for number in range(4)])
+    for number, success in enumerate([first, 0.4, 0.3, 0.3]):
+        graph.add_edge("s", number, probability=success)
+    return qdn.Network(graph, paths=[["s", number, "t"] for number in range(4)], channels=1)
+
+
+def two_paths(crosstalk: float, qubits: int) -> qdn.Network:
+    graph = nx.Graph()
+    links = [("s", "a", 0.6), ("a", "t", 0.5), ("s", "b", 0.4), ("b", "t", 0.7)]
+    graph.add_weighted_edges_from(links, "probability")
+    return qdn.Network(graph, "s", "t", qubits=qubits, crosstalk=crosstalk)
+
+
+def cases() -> None:
+    bursts = qdn.Periodic([0, None], [5, 15])
+    scenarios = {
+        "crosstalk 0.5, 32 qubits": qdn.Scenario(two_paths(0.5, 32)),
+        "crosstalk 0.7, 16 qubits": qdn.Scenario(two_paths(0.7, 16)),
+        "crosstalk 1, 16 qubits": qdn.Scenario(two_paths(1.0, 16)),
+        "best path hit in 5 slots of 20": qdn.Scenario(four_paths(0.9), bursts),
+        "the same, 40,000 slots": qdn.Scenario(four_paths(0.9), bursts, 40_000),
+        "best path repaired at slot 1000": qdn.Scenario(four_paths({0: 0.05, 1000: 0.95})),
+        "best path fails at slot 2000": qdn.Scenario(four_paths({0: 0.9, 2000: 0.05})),
+    }
+    reward_table("Hard cases", scenarios, 20)
 
 
 def attackers() -> None:
-    settings = {name: qdn.load_scenario(name) for name in ["all-busy", "all-idle"]}
-    settings["nothing to allocate"] = qdn.Scenario(
-        qdn_networks.nothing_to_allocate([0.85, 0.8, 0.75, 0.7])
-    )
+    idle, agents = qdn.load_scenario("all-idle"), [OURS, "even-thompson", "even-exp3"]
 
     def row(name: str) -> Iterator[str]:
         yield name
-        for scenario in settings.values():
-            ours = outcome(scenario, OURS, 10, attacker=ATTACKERS[name])
-            theirs = outcome(scenario, THEIRS, 5, attacker=ATTACKERS[name])
-            ratio = ours.reward / theirs.reward
-            error = np.hypot(ours.reward_error, ratio * theirs.reward_error) / theirs.reward
-            yield f"{ratio:.3f} ± {error:.3f}"
+        for agent in outcomes(idle, agents, 3, attacker=ATTACKERS[name], horizon=2000):
+            yield f"{agent.reward:.0f} ± {agent.reward_error:.0f}"
 
-    title = f"Reward of {OURS} (10 runs) over that of {THEIRS} (5 runs)"
-    print_table(title, ["attacker", *settings], map(row, ATTACKERS))
-
-
-def networks() -> None:
-    families = {
-        "unequal links": [qdn_networks.unequal_links(seed) for seed in NETWORK_SEEDS],
-        "ten long paths": [qdn_networks.long_paths(seed) for seed in NETWORK_SEEDS],
-        "crosstalk": [qdn_networks.unequal_links(seed, crosstalk=0.2) for seed in NETWORK_SEEDS],
-    }
-    for seed in NETWORK_SEEDS:
-        for name, network in qdn_networks.against_eq_1(seed).items():
-            families.setdefault(name, []).append(network)
-    print_table(
-        "Reward as a fraction of that of the player told all rates",
-        ["networks", f"{OURS}: mean", "worst", f"{THEIRS}: mean", "worst", "least ratio"],
-        ([name, *_fractions(family)] for name, family in families.items()),
-    )
-
-
-def _fractions(family: list[qdn.Network]) -> list[str]:
-    cases = [
-        qdn.Scenario(network, qdn_networks.random_markov(len(network.paths), seed))
-        for network, seed in zip(family, NETWORK_SEEDS, strict=True)
-    ]
-    told = np.array(list(map(qdn.informed_reward, cases)))
-    ours = [outcome(case, OURS, 10).reward for case in cases] / told
-    cells = [f"{ours.mean():.1%}", f"{ours.min():.1%}"]
-    try:
-        theirs = [outcome(case, THEIRS, 2).reward for case in cases] / told
-    except LimitError:
-        return [*cells, "too many arms", "", ""]
-    return [*cells, f"{theirs.mean():.1%}", f"{theirs.min():.1%}", f"{min(ours / theirs):.2f}"]
+    title = "Attackers that react: total expected reward in 2000 slots of all-idle, 3 runs"
+    print_table(title, ["attacker", *agents], map(row, ATTACKERS))
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (scenarios, attackers, networks)}
+    tables = {table.__name__: table for table in (paper, cases, attackers)}
     for name in sys.argv[1:] or tables:
         tables[name]()

@@ -10,17 +10,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bandits.plots.bands import draw_band
-from bandits.qdn.results import with_agent_axis
+from bandits.qdn.results import run_count, with_agent_axis
 from quantumkinf.plots.style import GUIDE_COLOUR, add_legend, new_figure, plain
 
-# Reward, regret and path probabilities of routing agents.
-
-
+PAPERS_AGENT = "exp-neural-ucb"
 PANEL_SIZE = (4.6, 3.6)
 _MOST_PATHS = 8
 _MOST_PANELS = 12
 #: Path probabilities are averaged over this many stretches of the horizon.
 _STRETCHES = 50
+#: More changes than this are a drift, and are not marked.
+_MOST_MARKS = 6
+_STEADY = ("all-busy", "all-idle", "half-half")
 
 Legend = list[tuple[Artist, str]]
 
@@ -78,19 +79,18 @@ def plot_paths(results: xr.Dataset) -> Figure:
 
 def draw_reward(panel: Axes, results: xr.Dataset, rival: str | None = None) -> Legend:
     """An attacker that reacts gives each agent its own oracle; `rival`'s is drawn, or the first."""
-    legend = _draw_agents(panel, results["reward"], "total expected reward")
+    legend = _draw_agents(panel, results, "reward", "total expected reward")
     oracles = results["oracle"]
     rival = str(results["agent"].values[0]) if rival is None else rival
     oracle = oracles.sel(agent=rival)
     (line,) = panel.plot(oracle["time"], oracle.mean("run"), color=GUIDE_COLOUR, linestyle="--")
-    panel.set_ylim(bottom=0)
     shared = (oracles == oracle).all()
     return [*legend, (line, "oracle" if shared else f"oracle for {rival}")]
 
 
 def draw_regret(panel: Axes, results: xr.Dataset) -> Legend:
     panel.axhline(0, color=GUIDE_COLOUR, linewidth=0.8)
-    return _draw_agents(panel, results["regret"], "regret")
+    return _draw_agents(panel, results, "regret", "regret")
 
 
 def draw_paths(panel: Axes, results: xr.Dataset) -> Legend:
@@ -105,32 +105,50 @@ def draw_paths(panel: Axes, results: xr.Dataset) -> Legend:
             zip(results["path"].values, results["route"].values, strict=True)
         )
     ]
-    panel.set(xlabel="slot", ylabel="probability of each path", xlim=(0, times[-1]), ylim=(0, 1.02))
+    # The margins keep a curve at 0 clear of the axis.
+    panel.set(ylabel="probability of each path", ylim=(-0.04, 1.04))
+    _draw_time_axis(panel, results)
     return legend
 
 
 def caption(results: xr.Dataset) -> str:
-    runs = results.sizes["run"]
+    runs = run_count(results)
     return f"mean of {runs:,} runs, with 95% confidence bands" if runs > 1 else "one run"
 
 
-def _draw_agents(panel: Axes, values: xr.DataArray, label: str) -> Legend:
-    panel.set(xlabel="slot", ylabel=label, xlim=(0, values["time"].values[-1]))
+def _draw_agents(panel: Axes, results: xr.Dataset, variable: str, label: str) -> Legend:
+    values = results[variable]
+    panel.set_ylabel(label)
+    _draw_time_axis(panel, results)
     return [
         (draw_band(panel, values.isel(agent=place), place), str(name))
         for place, name in enumerate(values["agent"].values)
     ]
 
 
+def _draw_time_axis(panel: Axes, results: xr.Dataset) -> None:
+    """Label the slots, and mark those at which the scenario changes."""
+    panel.set(xlabel="slot", xlim=(0, results["time"].values[-1]))
+    changes = list(map(int, results.attrs.get("change_slots", "").split()))
+    if len(changes) > _MOST_MARKS:
+        return
+    for slot in changes:
+        panel.axvline(slot, color=GUIDE_COLOUR, linestyle=":", linewidth=1)
+    if len(changes) == 1:
+        panel.annotate(
+            f"shift at slot {changes[0]}",
+            (changes[0], 1),
+            xycoords=("data", "axes fraction"),
+            xytext=(4, -2),
+            textcoords="offset points",
+            verticalalignment="top",
+            color=GUIDE_COLOUR,
+            fontsize="small",
+        )
+
+
 def _title(results: xr.Dataset) -> str:
     return f"{plain(results.attrs['scenario'])}: {caption(results)}"
-
-
-# The counterparts of Figures 4 to 9 of arXiv:2411.00316.
-
-
-PAPERS_AGENT = "exp-neural-ucb"
-_STEADY = ("all-busy", "all-idle", "half-half")
 
 
 def paper_figures(results: Mapping[str, xr.Dataset]) -> dict[str, Figure]:

@@ -15,12 +15,21 @@ from bandits.qdn.agents.paper import (
     exp3_law,
     importance_weighted,
 )
-from bandits.qdn.attackers import Adaptive, Informed, Markov, MostUsed, NoAttack
+from bandits.qdn.attackers import (
+    Adaptive,
+    Informed,
+    Link,
+    Markov,
+    MostUsed,
+    NoAttack,
+    Node,
+    Periodic,
+)
 from bandits.qdn.graphs import load_graph
 from bandits.qdn.network import Network
 from bandits.qdn.oracle import informed_reward
 from bandits.qdn.paper import SCENARIOS, paper_network
-from bandits.qdn.results import summarise
+from bandits.qdn.results import Summary, summarise
 from bandits.qdn.routes import Routes
 from bandits.qdn.scenario import Scenario
 from bandits.qdn.scenario_file import load_scenario
@@ -36,16 +45,20 @@ __all__ = [
     "Informed",
     "Learner",
     "LinUCB",
+    "Link",
     "LinkModel",
     "Markov",
     "MostUsed",
     "Network",
     "NeuralUCB",
     "NoAttack",
+    "Node",
     "Optimistic",
     "Perceptron",
+    "Periodic",
     "Routes",
     "Scenario",
+    "Summary",
     "Uniform",
     "exp3_law",
     "importance_weighted",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bandits.experiments.compiling import compiled, jitable
-from bandits.qdn.routes import Floats, Integers
+from bandits.qdn.routes import Floats, Integers, Routes
+from quantumkinf.base.jit import compiled, jitable
 
 
 @jitable
@@ -34,13 +34,23 @@ def best_allocation(
     return best[0, channels[0]]
 
 
-compiled_best_allocation = compiled(best_allocation, "best_allocation")
+@compiled
+def fill_best_allocations(factors: Floats, routes: Routes, best: Integers, success: Floats) -> None:
+    """Fill `best` (period, state, path, hop) and its `success`, for every open path."""
+    for period in range(len(factors)):
+        for state in range(len(routes.is_open)):
+            for path in range(len(routes.hops)):
+                if routes.is_open[state, path]:
+                    allocation = best[period, state, path, : routes.hops[path]]
+                    channels, qubits = routes.channels[state, path], routes.qubits[state, path]
+                    best_allocation(factors[period, path], channels, qubits, allocation)
+                    success[period, state, path] = path_success(factors, period, path, allocation)
 
 
 @jitable
-def path_success(factors: Floats, path: int, allocation: Integers) -> float:
-    """Eq. 1, from a table of factors (path, hop, channels)."""
+def path_success(factors: Floats, period: int, path: int, allocation: Integers) -> float:
+    """Eq. 1, from a table of factors (period, path, hop, channels)."""
     success = 1.0
     for hop in range(len(allocation)):
-        success *= factors[path, hop, allocation[hop]]
+        success *= factors[period, path, hop, allocation[hop]]
     return success

@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from quantumkinf.base.conversion import as_count
+from quantumkinf.base.conversion import as_count, as_real
 from quantumkinf.base.errors import InputError
 
 # Limits of size, each refused before any work is done.
-
-
 MAX_HORIZON = 1_000_000
 MAX_PATHS = 100
 #: Links on one path, and different links on all the paths together.
@@ -26,31 +23,19 @@ MAX_ARMS = 100_000
 MAX_LISTED = 2_000_000
 #: Numbers in the design matrices of one neural agent: a gigabyte.
 MAX_DESIGN_ENTRIES = 2**27
-
-
-# Checks on the numbers that describe a network or an agent.
-
+#: Numbers in a network's tables of success rates and best allocations, over all its periods.
+MAX_TABLE_ENTRIES = 2**26
 
 #: Thirds typed to three decimals still make a law.
 SUM_TOLERANCE = 2e-3
 _INTEGERS = (int, np.integer)
 
 
-def as_real(given: object, name: str, least: float = 0.0, most: float = math.inf) -> float:
-    """A finite number from `least` to `most`."""
-    number = isinstance(given, Real) and not isinstance(given, bool)
-    value = float(given) if number else math.nan  # type: ignore[arg-type]
-    if not (least <= value <= most and math.isfinite(value)):
-        span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
-        raise InputError(f"{name} must be a number {span}, found {given!r:.60}")
-    return value
-
-
 def as_law(given: object, name: str) -> tuple[float, ...]:
     """Probabilities that sum to 1."""
     if not isinstance(given, list | tuple | np.ndarray):
         raise InputError(f"{name} must be a list of probabilities, found {given!r:.60}")
-    law = [as_real(entry, f"each of {name}", most=1) for entry in given]
+    law = [as_real(entry, f"each of {name}", 0, 1) for entry in given]
     total = math.fsum(law)
     if abs(total - 1) > SUM_TOLERANCE:
         raise InputError(f"{name} must sum to 1, found {total:.6g}")
@@ -77,3 +62,20 @@ def as_changes(given: object) -> list[tuple[int, Any]]:
     if not isinstance(given, Mapping):
         raise InputError(f"changes must map slots to what holds from then on, found {given!r:.60}")
     return sorted((as_count(slot, "the slot of a change"), new) for slot, new in given.items())
+
+
+def as_schedule(given: object, name: str) -> dict[int, Any]:
+    """What holds from each slot on, in order of time. Anything but a mapping holds from slot 0."""
+    if not isinstance(given, Mapping):
+        return {0: given}
+    schedule = {}
+    for key, value in given.items():
+        # The keys of a TOML or JSON table are text.
+        slot = int(key) if isinstance(key, str) and key.isdecimal() else key
+        slot = as_count(slot, f"a slot at which the {name} changes", 0, 2**62)
+        if slot in schedule:
+            raise InputError(f"the {name} has two values for slot {slot}")
+        schedule[slot] = value
+    if 0 not in schedule:
+        raise InputError(f"the {name} changes with time, so it needs a value for slot 0")
+    return dict(sorted(schedule.items()))

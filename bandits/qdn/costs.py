@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandits.qdn.agents.catalogue import AgentChoices, labelled_factories
-from bandits.qdn.agents.interface import AgentFactory
+from bandits.qdn.agents.catalogue import AgentChoices, as_policies
+from bandits.qdn.agents.interface import Policy
 from bandits.qdn.episode import play
 from bandits.qdn.scenario import Scenario
 
@@ -24,26 +24,30 @@ class Cost(NamedTuple):
 def measure_costs(scenario: Scenario, agents: AgentChoices, seed: int = 0) -> list[Cost]:
     """Time one run of each agent in this process, and trace the memory of another."""
     return [
-        Cost(label, seconds_per_slot(scenario, factory, seed), _peak_bytes(scenario, factory, seed))
-        for label, factory in labelled_factories(agents)
+        Cost(
+            policy.name,
+            seconds_per_slot(scenario, policy, seed),
+            _peak_bytes(scenario, policy, seed),
+        )
+        for policy in as_policies(agents)
     ]
 
 
-def seconds_per_slot(scenario: Scenario, factory: AgentFactory, seed: int = 0) -> float:
-    _run(replace(scenario, horizon=WARM_UP_SLOTS), factory, seed)
+def seconds_per_slot(scenario: Scenario, policy: Policy, seed: int = 0) -> float:
+    _run(replace(scenario, horizon=WARM_UP_SLOTS), policy, seed)
     start = time.process_time()
-    _run(scenario, factory, seed)
+    _run(scenario, policy, seed)
     return (time.process_time() - start) / scenario.horizon
 
 
-def _peak_bytes(scenario: Scenario, factory: AgentFactory, seed: int) -> int:
+def _peak_bytes(scenario: Scenario, policy: Policy, seed: int) -> int:
     tracemalloc.start()
     try:
-        _run(scenario, factory, seed)
+        _run(scenario, policy, seed)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
 
 
-def _run(scenario: Scenario, factory: AgentFactory, seed: int) -> None:
-    play(scenario, factory, np.array([scenario.horizon]), np.random.default_rng(seed))
+def _run(scenario: Scenario, policy: Policy, seed: int) -> None:
+    play(scenario, policy, np.array([scenario.horizon]), np.random.default_rng(seed))

@@ -19,7 +19,20 @@ _AFTER_SHIFT = [[0.35, 0.15, 0.45, 0.05], [0.3, 0.2, 0.4, 0.1]] * 2
 
 
 def paper_network() -> Network:
-    """Figure 3 and Table I: four disjoint paths, in the states "busy" and "idle"."""
+    """The network of Figure 3 and Table I of arXiv:2411.00316.
+
+    Returns
+    -------
+    Network
+        Four disjoint paths, in the states "busy" and "idle".
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> qdn.paper_network().best_success.round(3)
+    array([[0.827, 0.748, 0.66 , 0.582],
+           [0.864, 0.786, 0.966, 0.922]])
+    """
     graph, paths = nx.Graph(), []
     for number, (count, probability, busy, idle) in enumerate(_TABLE_I, start=1):
         repeaters = [f"R{number}{letter}" for letter in "ab"[:count]]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from bandits.experiments import confidence_band
+from bandits.experiments import confidence_band, restore_axes
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.results import Result
 
@@ -30,7 +30,26 @@ class PathSummary(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary(Result):
-    """Each agent's total expected reward and regret at the horizon."""
+    """Each agent's total expected reward and regret at the horizon.
+
+    Attributes
+    ----------
+    scenario : str
+    horizon, runs, seed : int
+    agents : list
+        For each agent: its `name`; its mean `reward` and `regret`, with the standard errors
+        `reward_error` and `regret_error`; the fraction of slots in which it was `attacked`; and
+        each path's share of its slots, as `shares`.
+    paths : list
+        For each path: its `route`, and its `best_success` in each state.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> summary = qdn.summarise(qdn.simulate("all-busy", "oracle", runs=2, horizon=100))
+    >>> summary.paths[0].route, round(summary.paths[0].best_success["busy"], 4)
+    ('Alice - R1a - Bob', 0.8268)
+    """
 
     scenario: str
     horizon: int
@@ -49,14 +68,36 @@ class Summary(Result):
 
 
 def summarise(results: xr.Dataset) -> Summary:
-    """The figures at the last time of a Dataset from `simulate`."""
+    """The means over runs at the last time of a simulation.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        From `simulate`, or a selection of its agents or runs.
+
+    Returns
+    -------
+    Summary
+
+    Raises
+    ------
+    InputError
+        If `results` come from another kind of experiment.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> results = qdn.simulate("all-busy", "oracle", runs=2, horizon=100, attacker="none")
+    >>> round(qdn.summarise(results).agents[0].reward, 2)
+    82.68
+    """
     results = with_agent_axis(results)
     states, routes = results["state"].values.tolist(), results["route"].values.tolist()
     successes = results["best_success"].values.T.tolist()
     return Summary(
         scenario=str(results.attrs["scenario"]),
         horizon=int(results["time"][-1]),
-        runs=results.sizes["run"],
+        runs=run_count(results),
         seed=int(results.attrs["seed"]),
         agents=[_agent(results.sel(agent=name)) for name in results["agent"].values],
         paths=[
@@ -67,13 +108,18 @@ def summarise(results: xr.Dataset) -> Summary:
 
 
 def with_agent_axis(results: xr.Dataset) -> xr.Dataset:
-    """`results`, with the axis restored if one agent has been selected from them."""
+    """`results`, with the axes restored if one agent or one run has been selected from them."""
     if getattr(results, "attrs", {}).get("kind") != "qdn":
         raise InputError("results must be a Dataset from qdn.simulate")
-    if "agent" in results.dims:
-        return results
-    measured = [name for name, values in results.data_vars.items() if "run" in values.dims]
-    return results.drop_vars("agent").assign(results[measured].expand_dims("agent").data_vars)
+    measured = [str(name) for name in results.data_vars if name != "best_success"]
+    return restore_axes(results, {"agent": measured, "run": measured})
+
+
+def run_count(results: xr.Dataset) -> int:
+    """The number of runs; of an unfinished experiment, the fewest that any agent has finished."""
+    if "finished" in results.coords:
+        return int(results["finished"].sum("run").min())
+    return results.sizes["run"]
 
 
 def _agent(results: xr.Dataset) -> AgentSummary:

@@ -1,13 +1,11 @@
 """A network, an attacker, and how the state of the network varies."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
 
 import numpy as np
 
-from bandits.qdn.attackers import Adaptive, Attacker, BuiltIn, Informed, MostUsed, NoAttack
+from bandits.qdn.attackers import Attacker, as_attacker
 from bandits.qdn.checks import MAX_HORIZON, as_changes, as_law
 from bandits.qdn.network import Network
 from bandits.qdn.routes import Floats, Integers
@@ -16,19 +14,41 @@ from quantumkinf.base.errors import InputError
 from quantumkinf.files.documents import suggestion
 
 StateLaw = str | Mapping[str, float]
-NAMED_ATTACKERS = {"none": NoAttack(), "adaptive": Adaptive(), "most-used": MostUsed()}
 
 
 @dataclass(frozen=True)
 class Scenario:
     """What an agent faces for `horizon` slots.
 
-    Args:
-        attacker: a built-in attacker or its name, or any function (past_paths, rng) that returns
-            the index of the path to attack, or None.
-        states: the state of the network in every slot, or the probabilities from which each slot
-            draws it. A network with one state needs none.
-        changes: maps a slot, counted from 0, to the `states` in force from then on.
+    Parameters
+    ----------
+    network : Network
+    attacker : str, built-in attacker or function
+        "none", "adaptive", "most-used", an object such as `Markov(...)`, or any function
+        (past_paths, rng) that returns a path's index, a `Link`, a `Node`, a list of those, or None.
+    horizon : int
+        The number of slots.
+    states : str or mapping from states to probabilities
+        The state of the network in every slot, or the law from which each slot draws it.
+        A network with one state needs none.
+    changes : mapping from slots to `states`
+        The `states` in force from each slot on, counted from 0.
+    name : str
+        For titles.
+
+    Raises
+    ------
+    InputError
+        If the attacker or a state does not fit the network.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> scenario = qdn.Scenario(
+    ...     qdn.paper_network(), "adaptive", 2000, states="busy", changes={500: "idle"}
+    ... )
+    >>> [(start, end) for start, end, law in scenario.phases()]
+    [(0, 500), (500, 2000)]
     """
 
     network: Network
@@ -43,7 +63,7 @@ class Scenario:
         if not isinstance(self.network, Network):
             raise InputError(f"network must be a Network, found {type(self.network).__name__}")
         object.__setattr__(self, "horizon", as_count(self.horizon, "horizon", 1, MAX_HORIZON))
-        object.__setattr__(self, "attacker", _as_attacker(self.attacker, len(self.network.paths)))
+        object.__setattr__(self, "attacker", as_attacker(self.attacker, self.network))
         self.phases()
 
     def phases(self) -> list[tuple[int, int, Floats]]:
@@ -80,26 +100,3 @@ class Scenario:
                     + suggestion(str(state), map(str, known))
                 )
         return np.array(as_law([given.get(state, 0.0) for state in known], name))
-
-
-def _as_attacker(given: Any, path_count: int) -> Attacker:
-    if isinstance(given, str):
-        if given not in NAMED_ATTACKERS:
-            raise InputError(f"unknown attacker {given!r}; {suggestion(given, NAMED_ATTACKERS)}")
-        return NAMED_ATTACKERS[given]
-    if isinstance(given, BuiltIn):
-        given.check(path_count)
-    elif not (isinstance(given, Informed) or _takes_two_arguments(given)):
-        raise InputError(
-            "attacker must be a name, an attacker such as MostUsed(50), or a function "
-            f"(past_paths, rng); found {given!r:.60}"
-        )
-    return given
-
-
-def _takes_two_arguments(function: Any) -> bool:
-    try:
-        inspect.signature(function).bind(None, None)
-    except (TypeError, ValueError):
-        return False
-    return not isinstance(function, type)

@@ -9,17 +9,15 @@ from typing import Annotated, Any, Literal
 import networkx as nx
 from pydantic import BeforeValidator, Field, StrictFloat, StrictInt
 
-from bandits.qdn.attackers import Attacker, Markov, MostUsed
+from bandits.qdn.attackers import Attacker, Link, Markov, MostUsed, Node, Periodic, Target
 from bandits.qdn.graphs import load_graph
 from bandits.qdn.hardware import link_name
 from bandits.qdn.network import Network
 from bandits.qdn.paper import SCENARIOS, paper_scenarios
-from bandits.qdn.paths import unknown_node
+from bandits.qdn.paths import check_node
 from bandits.qdn.scenario import Scenario
 from quantumkinf.base.errors import InputError
 from quantumkinf.files.documents import DOCUMENT_SUFFIXES, Section, read_document, suggestion
-
-# The keys of a scenario file, and their types.
 
 
 def _whole(given: Any) -> Any:
@@ -32,6 +30,16 @@ Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is in
 Capacity = Whole | dict[str, Whole]
 States = str | dict[str, StrictFloat]
 Matrix = list[list[StrictFloat]]
+Rate = StrictFloat | dict[str, StrictFloat]
+
+#: The keys that each kind of attacker takes. The last two kinds need their first key.
+_ATTACKER_KEYS = {
+    "none": (),
+    "adaptive": (),
+    "most-used": ("window", "on", "count", "delay"),
+    "markov": ("transitions", "targets"),
+    "periodic": ("targets", "durations"),
+}
 
 
 class NodeSection(Section):
@@ -40,12 +48,13 @@ class NodeSection(Section):
 
 
 class LinkProperties(Section):
-    probability: StrictFloat | None = None
-    efficiency: StrictFloat | None = None
-    loss: StrictFloat | None = None
+    probability: Rate | None = None
+    efficiency: Rate | None = None
+    loss: Rate | None = None
     attempts: Whole | None = None
     channels: Capacity | None = None
-    crosstalk: StrictFloat | None = None
+    crosstalk: Rate | None = None
+    fidelity: StrictFloat | None = None
 
 
 class LinkSection(LinkProperties):
@@ -59,14 +68,29 @@ class NetworkSection(LinkProperties, NodeSection):
     source: Name | None = None
     target: Name | None = None
     paths: Whole | list[list[Name]] = 4
+    disjoint: Literal["links", "nodes"] | None = None
+    min_fidelity: StrictFloat | None = None
     nodes: dict[str, NodeSection] = Field(default_factory=dict)
     links: list[LinkSection] = Field(default_factory=list)
 
 
+class TargetSection(Section):
+    link: tuple[Name, Name] | None = None
+    node: Name | None = None
+
+
+OneTarget = Whole | TargetSection
+
+
 class AttackerSection(Section):
-    kind: Literal["none", "markov", "adaptive", "most-used"]
+    kind: Literal["none", "markov", "periodic", "adaptive", "most-used"]
     transitions: Matrix | None = None
+    targets: list[OneTarget | list[OneTarget]] | None = None
+    durations: list[Whole] | None = None
     window: Whole | None = None
+    on: Literal["paths", "links", "nodes"] | None = None
+    count: Whole | None = None
+    delay: Whole | None = None
 
 
 class ChangeSection(Section):
@@ -89,7 +113,30 @@ class ScenarioDocument(Section):
 
 
 def load_scenario(source: str | os.PathLike[str]) -> Scenario:
-    """One of `SCENARIOS` by name, or the scenario in a .toml or .json file."""
+    """One of the paper's scenarios by name, or the scenario in a file.
+
+    Parameters
+    ----------
+    source : str or path
+        One of `SCENARIOS`, or a .toml or .json file.
+
+    Returns
+    -------
+    Scenario
+
+    Raises
+    ------
+    InputError
+        If the name is unknown or the file is not valid. The message names the place in the file.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> qdn.load_scenario("state-shift").horizon
+    8000
+    >>> qdn.load_scenario("examples/routing.toml").network.paths[0]
+    ('Alice', 'South', 'Harbour', 'Bob')
+    """
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"scenario must be a name, a file or a Scenario, found {source!r:.60}")
     if source in SCENARIOS:
@@ -144,8 +191,8 @@ def _network(section: NetworkSection, folder: Path) -> Network:
 
 def _check_known(graph: nx.Graph, nodes: Iterable[str], place: str, also: Iterable = ()) -> None:
     for node in nodes:
-        if node not in graph and node not in also:
-            raise unknown_node(graph, node, place)
+        if node not in also:
+            check_node(graph, node, place)
 
 
 def _check_spelling(graph: nx.Graph) -> None:
@@ -172,12 +219,27 @@ def _changes(changes: list[ChangeSection], key: str) -> dict[int, Any]:
 
 
 def _attacker(section: AttackerSection, changes: dict[int, Matrix]) -> Attacker | str:
-    if section.window is not None and section.kind != "most-used":
-        raise InputError('attacker: only the kind "most-used" has a window')
-    if section.kind == "markov":
-        if section.transitions is None:
-            raise InputError('attacker: the kind "markov" needs transitions')
-        return Markov(section.transitions, changes)
-    if section.transitions is not None or changes:
-        raise InputError('attacker: only the kind "markov" has transitions')
-    return section.kind if section.window is None else MostUsed(section.window)
+    kind, given = section.kind, section.model_dump(exclude_none=True, exclude={"kind"})
+    for key in [*given, *["transitions"] * bool(changes)]:
+        if key not in _ATTACKER_KEYS[kind]:
+            kinds = " or ".join(f'"{name}"' for name, keys in _ATTACKER_KEYS.items() if key in keys)
+            raise InputError(f"attacker: only the kind {kinds} has the key {key!r}")
+    if kind in ("markov", "periodic") and _ATTACKER_KEYS[kind][0] not in given:
+        raise InputError(f'attacker: the kind "{kind}" needs {_ATTACKER_KEYS[kind][0]}')
+    if section.targets is not None:
+        given["targets"] = _target(section.targets)
+    if kind == "markov":
+        return Markov(**given, changes=changes)
+    if kind == "periodic":
+        return Periodic(**given)
+    return MostUsed(**given) if given else kind
+
+
+def _target(given: int | TargetSection | list[Any]) -> Target:
+    if isinstance(given, list):
+        return list(map(_target, given))
+    if not isinstance(given, TargetSection):
+        return given
+    if (given.link is None) == (given.node is None):
+        raise InputError("attacker.targets: a table must have either a link or a node")
+    return Link(*given.link) if given.link else Node(given.node)

@@ -8,10 +8,9 @@ import numpy as np
 import xarray as xr
 
 from bandits.experiments import Layout, Task, run_experiment
-from bandits.qdn.agents.catalogue import AgentChoices, labelled_factories
-from bandits.qdn.agents.interface import AgentFactory
-from bandits.qdn.agents.paper import Composed
-from bandits.qdn.attackers import Attacker
+from bandits.qdn.agents.catalogue import AgentChoices, as_policies
+from bandits.qdn.agents.interface import Policy
+from bandits.qdn.attackers import Attacker, Markov
 from bandits.qdn.episode import run_once
 from bandits.qdn.routes import Integers
 from bandits.qdn.scenario import Scenario
@@ -39,19 +38,46 @@ def simulate(
 ) -> xr.Dataset:
     """Play each agent `runs` times. Run i has the same states and Markov attacks for all agents.
 
-    The result has, by (agent, run, time), totals over the first `time` slots: the expected `reward`
-    of Eq. 3, the hindsight `oracle` of Eq. 4, the `regret` of Eq. 5, the `successes` that came
-    about, and the slots `attacked`. `probability` (agent, run, time, path) is the agent's law over
-    paths, averaged since the previous time. The last time is the horizon.
+    Parameters
+    ----------
+    scenario : Scenario, str or path
+        A scenario, one of `SCENARIOS`, or a scenario file.
+    agents : name, factory, or a list or mapping of them
+        Names from `AGENTS`, "oracle", or functions (routes, horizon, rng) that make an `Agent`.
+        The keys of a mapping are the labels.
+    runs : int
+    seed : int
+    attacker : optional
+        Replaces the scenario's; see `Scenario`.
+    horizon : int, optional
+        Replaces the scenario's number of slots.
+    points : int
+        How many evenly spaced times to keep. The last is the horizon.
+    workers, store, save_to, scheduler, progress
+        As for `bandits.experiments.run_experiment`.
 
-    Args:
-        scenario: one of `SCENARIOS`, a scenario file, or a `Scenario`.
-        agents: names from `AGENTS` or factories (routes, horizon, rng); a mapping gives labels.
-        attacker: replaces the scenario's. Any function (past_paths, rng) that returns the index of
-            the path to attack, counted from 0, will do.
-        horizon: replaces the scenario's.
-        points: how many evenly spaced times to keep.
-        workers, store, save_to, scheduler, progress: as for `bandits.experiments.run_experiment`.
+    Returns
+    -------
+    xarray.Dataset
+        By (agent, run, time), totals over the first `time` slots: the expected `reward` of Eq. 3,
+        the hindsight `oracle` of Eq. 4, the `regret` of Eq. 5, the `successes` that came about,
+        and the slots `attacked`. Averaged since the previous time: the `probability` of each path
+        and the `channels` in use on each link. `allocation` (agent, run, state, path, hop) is the
+        mean allocation over the slots in which the path was played.
+
+    Raises
+    ------
+    InputError
+        If an agent chooses what is not feasible, or a `success` function changes between calls.
+    LimitError
+        If an agent cannot handle a network of this size, or the result would be too large.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> results = qdn.simulate("all-busy", "oracle", runs=2, horizon=100, attacker="none")
+    >>> results.allocation.sel(agent="oracle", run=0, state="busy", path=0).values
+    array([ 4.,  4., nan])
     """
     if not isinstance(scenario, Scenario):
         scenario = load_scenario(scenario)
@@ -61,7 +87,7 @@ def simulate(
         scenario = replace(scenario, horizon=horizon)
     points = min(as_count(points, "points"), scenario.horizon)
     times = np.arange(1, points + 1) * scenario.horizon // points
-    tasks = [_task(scenario, *labelled, times) for labelled in labelled_factories(agents)]
+    tasks = [_task(scenario, policy, times) for policy in as_policies(agents)]
     return run_experiment(
         tasks,
         _layout(scenario, times),
@@ -75,25 +101,45 @@ def simulate(
     )
 
 
-def _task(scenario: Scenario, label: str, factory: AgentFactory, times: Integers) -> Task:
-    if isinstance(factory, Composed):  # Refuse what is too large before any agent has run.
-        factory(scenario.network.routes, scenario.horizon, np.random.default_rng(0))
-    return Task(label, partial(run_once, scenario, factory, times))
+def _task(scenario: Scenario, policy: Policy, times: Integers) -> Task:
+    # An agent that cannot play this scenario is refused before any other has run.
+    policy.start(scenario, np.random.default_rng(0))
+    return Task(policy.name, partial(run_once, scenario, policy, times))
 
 
 def _layout(scenario: Scenario, times: Integers) -> Layout:
     network = scenario.network
     totals = dict.fromkeys(["reward", "oracle", "regret", "successes", "attacked"], ("time",))
+    shares = np.bincount(network.periods(scenario.horizon)) / scenario.horizon
+    best_success = np.tensordot(shares, network.best_success_by_period[: len(shares)], 1)
+    changes = _change_slots(scenario)
     return Layout(
         kind="qdn",
         dimension="agent",
-        variables={**totals, "probability": ("time", "path")},
+        variables={
+            **totals,
+            "probability": ("time", "path"),
+            "channels": ("time", "link"),
+            "allocation": ("state", "path", "hop"),
+        },
         coords={
             "time": times,
             "path": np.arange(len(network.paths)),
             "route": ("path", [" - ".join(map(str, path)) for path in network.paths]),
             "state": list(map(str, network.states)),
+            "link": [" - ".join(map(str, link)) for link in network.links],
+            "hop": np.arange(network.routes.hops.max()),
         },
-        instance={"best_success": (("state", "path"), network.best_success.copy())},
-        attrs={"scenario": scenario.name, "horizon": scenario.horizon},
+        instance={"best_success": (("state", "path"), best_success)},
+        attrs={"scenario": scenario.name, "horizon": scenario.horizon}
+        | ({"change_slots": " ".join(map(str, changes))} if changes else {}),
     )
+
+
+def _change_slots(scenario: Scenario) -> list[int]:
+    """The slots at which the states' law, a link's rate or a Markov attacker's law changes."""
+    slots = {start for start, _, _ in scenario.phases()}
+    slots.update(scenario.network.period_starts.tolist())
+    if isinstance(scenario.attacker, Markov):
+        slots.update(scenario.attacker.matrices)
+    return sorted(slot for slot in slots if 0 < slot < scenario.horizon)

@@ -1,11 +1,12 @@
-"""`quantumkinf qdn`, with the tables that it prints."""
+"""`quantumkinf qdn`. The library is imported only when needed, so that `--help` is quick."""
 
+from dataclasses import replace
 from math import isnan
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from bandits.qdn.results import Summary
 from quantumkinf.base.errors import InputError
 from quantumkinf_cli.experiment_arguments import (
     DEFAULT_EXPERIMENT,
@@ -18,58 +19,19 @@ from quantumkinf_cli.output import (
     JsonFlag,
     print_json,
     print_saved,
+    print_status,
     print_table,
     print_text,
 )
 
-# The tables that `quantumkinf qdn` prints.
-
-
-_SHOWN_STATES = 4
-
-
-def print_summary(summary: Summary) -> None:
-    print_table(
-        ["agent", "expected reward", "regret", "slots attacked"],
-        (
-            [
-                row.name,
-                with_error(row.reward, row.reward_error),
-                with_error(row.regret, row.regret_error),
-                f"{row.attacked:.1%}",
-            ]
-            for row in summary.agents
-        ),
-        title=summary.heading(),
-    )
-    print_text("± is a standard error.\n" if summary.runs > 1 else "")
-    states = list(summary.paths[0].best_success)[:_SHOWN_STATES]
-    print_table(
-        ["path", *states, *(row.name for row in summary.agents)],
-        (
-            [
-                f"{place}: {path.route}",
-                *(f"{path.best_success[state]:#.4g}" for state in states),
-                *(f"{row.shares[place]:.1%}" for row in summary.agents),
-            ]
-            for place, path in enumerate(summary.paths)
-        ),
-        title="Each path's best success rate by state, and its share of each agent's slots",
-    )
-
-
-def with_error(mean: float, error: float) -> str:
-    """A mean and its standard error, to the decimals that the mean's size calls for."""
-    if 0 < abs(mean) < 1:
-        return f"{mean:.3g}" + ("" if isnan(error) else f" ± {error:.2g}")
-    return f"{mean:.1f}" + ("" if isnan(error) else f" ± {error:.1f}")
-
-
-# `quantumkinf qdn`.
-
-
 if TYPE_CHECKING:
     from bandits.qdn.attackers import Attacker
+    from bandits.qdn.costs import Cost
+    from bandits.qdn.results import Summary
+
+#: The scenario in which --paper measures time and memory, as Table II does.
+TIMED_SCENARIO = "all-idle"
+_SHOWN_STATES = 4
 
 
 def qdn(
@@ -93,7 +55,8 @@ def qdn(
         adaptive, attack-shift.
     agent
         Names, separated by commas: link-model and exp-neural-ucb (the default), g-neural-ucb,
-        exp-ucb, neural-ucb-random, or "all".
+        exp-ucb, neural-ucb-random, the baselines even-thompson, even-exp3, random and oracle,
+        or "all".
     attacker
         Replaces the scenario's attacker: none, adaptive, most-used, or most-used:WINDOW.
     horizon
@@ -109,11 +72,9 @@ def qdn(
     from quantumkinf_cli.experiment_files import write_files
 
     if paper:
-        from quantumkinf_cli.qdn_paper import reproduce
-
         if scenario or agent or attacker:
             raise InputError("--paper sets the scenarios, agents and attackers: leave those out")
-        return reproduce(runs, horizon, experiment, suffix, json)
+        return _reproduce_paper(runs, horizon, experiment, suffix, json)
     with compiling_notice():
         results = simulate(
             "all-busy" if scenario is None else scenario,
@@ -127,7 +88,7 @@ def qdn(
     files = write_files(results, experiment.out, suffix) if experiment.out else []
     if json:
         return print_json(summary.to_dict() | {"files": files})
-    print_summary(summary)
+    _print_summary(summary)
     return print_saved(files)
 
 
@@ -135,17 +96,127 @@ def _named(lists: tuple[str, ...]) -> dict[str, str]:
     from bandits.qdn import AGENTS
 
     words = " ".join(lists).lower().replace(",", " ").split()
-    return {name: name for word in words for name in (AGENTS if word == "all" else [word])}
+    every = [*AGENTS, "oracle"]
+    return {name: name for word in words for name in (every if word == "all" else [word])}
 
 
 def _attacker(text: str) -> "Attacker | str":
     from bandits.qdn import MostUsed
 
     kind, _, window = text.lower().partition(":")
-    if kind == "markov":
-        raise InputError("a Markov attacker needs its transitions: give them in a scenario file")
+    if kind in ("markov", "periodic"):
+        raise InputError(f"a {kind} attacker needs more than a name: give it in a scenario file")
     if kind != "most-used" or not window:
         return text.lower()
     if not window.isdecimal():
         raise InputError(f"the window must be a whole number, as in most-used:50; found {window!r}")
     return MostUsed(int(window))
+
+
+def _print_summary(summary: "Summary") -> None:
+    print_table(
+        ["agent", "expected reward", "regret", "slots attacked"],
+        (
+            [
+                row.name,
+                _with_error(row.reward, row.reward_error),
+                _with_error(row.regret, row.regret_error),
+                f"{row.attacked:.1%}",
+            ]
+            for row in summary.agents
+        ),
+        title=summary.heading(),
+    )
+    print_text("± is a standard error.\n" if summary.runs > 1 else "")
+    states = list(summary.paths[0].best_success)[:_SHOWN_STATES]
+    print_table(
+        ["path", *states, *(row.name for row in summary.agents)],
+        (
+            [
+                f"{place}: {path.route}",
+                *(f"{path.best_success[state]:#.4g}" for state in states),
+                *(f"{row.shares[place]:.1%}" for row in summary.agents),
+            ]
+            for place, path in enumerate(summary.paths)
+        ),
+        title="Each path's best success rate by state, and its share of each agent's slots",
+    )
+
+
+def _with_error(mean: float, error: float) -> str:
+    """A mean and its standard error, to the decimals that the mean's size calls for."""
+    if 0 < abs(mean) < 1:
+        return f"{mean:.3g}" + ("" if isnan(error) else f" ± {error:.2g}")
+    return f"{mean:.1f}" + ("" if isnan(error) else f" ± {error:.1f}")
+
+
+def _reproduce_paper(
+    runs: int, horizon: int | None, experiment: ExperimentArguments, suffix: str, json: bool
+) -> None:
+    """Each scenario is stored in a folder of its own under `experiment.out`."""
+    from bandits.plots.qdn import paper_figures
+    from bandits.qdn import AGENTS, SCENARIOS, load_scenario, simulate, summarise
+    from bandits.qdn.costs import Cost, measure_costs
+    from quantumkinf.files.csv_tables import write_rows
+    from quantumkinf.plots.style import save_figure
+
+    if experiment.out is None:
+        raise InputError("--paper needs --out, a folder for its figures and tables")
+    folder = experiment.out.expanduser()
+    scenarios = {name: load_scenario(name) for name in SCENARIOS}
+    if horizon is not None:
+        scenarios = {name: replace(each, horizon=horizon) for name, each in scenarios.items()}
+    results = {}
+    with compiling_notice():
+        for name, scenario in scenarios.items():
+            options = replace(experiment, out=folder / name).options()
+            results[name] = simulate(scenario, list(AGENTS), runs, **options)
+            print_status(f"finished {name}, {len(results)} of {len(scenarios)}")
+        costs = measure_costs(scenarios[TIMED_SCENARIO], list(AGENTS), experiment.seed)
+    summaries = list(map(summarise, results.values()))
+    files = [
+        save_figure(figure, folder / f"{stem}.{suffix}")
+        for stem, figure in paper_figures(results).items()
+    ]
+    files += [
+        write_rows(folder / "table-2.csv", Cost._fields, costs),
+        _write_totals(summaries, folder),
+    ]
+    if json:
+        return print_json({"scenarios": summaries, "costs": costs, "files": files})
+    _print_paper_tables(summaries, costs)
+    return print_saved(files)
+
+
+def _write_totals(summaries: list["Summary"], folder: Path) -> Path:
+    from bandits.qdn.results import AgentSummary
+    from quantumkinf.files.csv_tables import write_rows
+
+    rows = ([each.scenario, *row[:-1]] for each in summaries for row in each.agents)
+    header = ["scenario", "agent", *AgentSummary._fields[1:-1]]
+    return write_rows(folder / "totals.csv", header, rows)
+
+
+def _print_paper_tables(summaries: list["Summary"], costs: list["Cost"]) -> None:
+    for variable, title in [("reward", "Total expected reward"), ("regret", "Regret")]:
+        cells = [
+            [
+                _with_error(getattr(row, variable), getattr(row, f"{variable}_error"))
+                for row in each.agents
+            ]
+            for each in summaries
+        ]
+        print_table(
+            ["agent", *(each.scenario for each in summaries)],
+            zip((row.name for row in summaries[0].agents), *cells, strict=True),
+            title=f"{title}, ± a standard error over the runs",
+        )
+        print_text()
+    print_table(
+        ["agent", "ms a slot", "peak MB"],
+        (
+            [cost.agent, f"{cost.seconds_per_slot * 1e3:.3g}", f"{cost.peak_bytes / 1e6:.3g}"]
+            for cost in costs
+        ),
+        title=f"Table II: the cost of a run of {TIMED_SCENARIO}",
+    )

@@ -42,7 +42,7 @@ def test_paper_writes_six_figures_and_two_tables(run, tmp_path):
     assert list(costs) == list(qdn.AGENTS)
     # V⁻¹ for two paths of 512 weights and two of 640.
     assert int(costs["exp-neural-ucb"]["peak_bytes"]) > 2 * 8 * (512**2 + 640**2)
-    assert len((tmp_path / "totals.csv").read_text().splitlines()) == 1 + 6 * 5
+    assert len((tmp_path / "totals.csv").read_text().splitlines()) == 1 + 6 * len(qdn.AGENTS)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import pytest
 
 from bandits import qdn
 from quantumkinf.base.errors import InputError, LimitError
-from tests.qdn.networks import chain, fan
+from tests.qdn.networks import chain, fan, fixed_paths
 
+#: The counts, best allocations and successes found by a separately written prototype.
 EXACT = {
     "busy": [
         (28, (4, 4), 0.826824),
@@ -72,10 +73,9 @@ def test_probability_from_length_loss_and_attempts():
     assert network.success(0, [2]) == pytest.approx(1 - (1 - 0.001) ** 60)
 
 
-def test_a_large_network_is_solved_by_compiled_code():
-    states = {f"state {number}": 1000 - 2 * number for number in range(30)}
+def test_a_large_network_is_solved():
+    states = {f"state {number}": 1000 - 2 * number for number in range(28, 30)}
     network = chain(20, probability=0.01, qubits=states)
-    assert network._is_large
     assert network.best_success[-1, 0] >= (1 - 0.99**471) ** 20 > 0.99 * network.best_success[-1, 0]
 
 
@@ -135,6 +135,13 @@ def test_a_success_function_replaces_eq_1():
         ({"paths": [[0, 7, 2]]}, "no node 7"),
         ({"paths": []}, "at least one"),
         ({"success": lambda path, allocation: 2}, "from 0 to 1"),
+        ({"success": lambda path, allocation, slot: 0.5}, "a function for each period"),
+        ({"probability": {5: 0.5}}, "needs a value for slot 0"),
+        ({"probability": {0: 0.5, "noon": 0.1}}, "must be a whole number"),
+        ({"fidelity": 0.1}, "fidelity of link 0 to 1"),
+        ({"fidelity": 0.9, "min_fidelity": 0.9}, "the best has 0.813333"),
+        ({"fidelity": 0.9, "min_fidelity": 0.9, "paths": [[0, 1, 2]]}, "below the min_fidelity"),
+        ({"disjoint": True}, "disjoint must be"),
         ({"success": 0.5}, "success must be a function"),
     ],
 )
@@ -156,3 +163,106 @@ def test_limits(links, settings):
 def test_success_refuses_what_is_not_feasible(allocation):
     with pytest.raises(InputError, match="never feasible"):
         chain(2, probability=0.5, qubits=4).success(0, allocation)
+
+
+def repaired(path, allocation):
+    return [0.95, 0.4][path]
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        fixed_paths([{0: 0.05, 30: 0.95}, 0.4]),
+        fan([0.5, 0.5], success={0: lambda path, q: [0.05, 0.4][path], 30: repaired}),
+    ],
+    ids=["link rates", "success functions"],
+)
+def test_the_oracle_follows_rates_that_change(network):
+    scenario = qdn.Scenario(network, horizon=100)
+    assert [network.success(0, [1, 1], slot) for slot in (29, 30)] == pytest.approx([0.05, 0.95])
+    assert qdn.informed_reward(scenario) == pytest.approx(30 * 0.4 + 70 * 0.95)
+    results = qdn.simulate(scenario, "oracle", runs=1, points=100).isel(agent=0, run=0)
+    assert results.reward[-1] == pytest.approx(30 * 0.4 + 70 * 0.95)
+    assert results.oracle.sel(time=[30, 100]).values == pytest.approx([12, 1.5 + 66.5])
+    assert results.best_success.values[0] == pytest.approx([0.68, 0.4])
+
+
+def test_the_best_allocation_follows_the_weak_link():
+    graph = nx.Graph([(0, 1, {"probability": {0: 0.9, 10: 0.2}})])
+    graph.add_edge(1, 2, probability={0: 0.2, 10: 0.9})
+    network = qdn.Network(graph, 0, 2, qubits=4)
+    assert network.best_allocations_by_period[:, 0, 0].tolist() == [[1, 3], [3, 1]]
+
+
+@pytest.mark.parametrize("after", [[0.1, 0.4], [0.9, 0.95]], ids=["played", "not played"])
+def test_a_success_function_that_changes_with_time_is_refused(after):
+    calls = []
+
+    def success(path, allocation):
+        calls.append(None)
+        return ([0.9, 0.4] if len(calls) < 100 else after)[path]
+
+    scenario = qdn.Scenario(fan([0.5, 0.5], success=success), horizon=200)
+    with pytest.raises(InputError, match=r"has changed between calls.*success=\{0: before"):
+        qdn.simulate(scenario, "oracle", runs=1)
+
+
+def random_grid(seed):
+    graph, rng = nx.grid_2d_graph(3, 4), np.random.default_rng(seed)
+    for link in graph.edges.values():
+        link.update(probability=rng.uniform(0.1, 0.9), fidelity=rng.uniform(0.9, 1))
+    return graph, list(map(tuple, nx.all_simple_paths(graph, (1, 0), (1, 3))))
+
+
+def chance(graph, *paths):
+    return math.prod(graph.edges[e]["probability"] for path in paths for e in pairwise(path))
+
+
+def fidelity(graph, path):
+    """Swapping two Werner pairs gives F F' + (1 − F)(1 − F')/3."""
+    result = 1.0
+    for link in pairwise(path):
+        other = graph.edges[link]["fidelity"]
+        result = result * other + (1 - result) * (1 - other) / 3
+    return result
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_best_paths_of_a_least_fidelity_agree_with_brute_force(seed):
+    graph, paths = random_grid(seed)
+    least = sorted(fidelity(graph, path) for path in paths)[-2 - 2 * seed]
+    good = [path for path in paths if fidelity(graph, path) >= least]
+    network = qdn.Network(graph, (1, 0), (1, 3), 5, min_fidelity=least, channels=1)
+    assert network.paths == sorted(good, key=lambda path: -chance(graph, path))[:5]
+    assert network.fidelities == pytest.approx([fidelity(graph, path) for path in network.paths])
+
+
+@pytest.mark.parametrize("disjoint", ["links", "nodes"])
+@pytest.mark.parametrize("seed", range(4))
+def test_disjoint_paths_agree_with_brute_force(seed, disjoint):
+    graph, paths = random_grid(seed)
+
+    def parts(path):
+        return set(path[1:-1]) if disjoint == "nodes" else set(map(frozenset, pairwise(path)))
+
+    pairs = [pair for pair in product(paths, paths) if parts(pair[0]).isdisjoint(parts(pair[1]))]
+    ends, settings = [(1, 0), (1, 3)], {"disjoint": disjoint, "channels": 1}
+    one, other = qdn.Network(graph, *ends, 2, **settings).paths
+    assert parts(one).isdisjoint(parts(other))
+    assert chance(graph, one, other) == pytest.approx(max(chance(graph, *pair) for pair in pairs))
+    assert len(qdn.Network(graph, *ends, 9, **settings).paths) == 3
+    picky = qdn.Network(graph, *ends, 9, min_fidelity=0.78, **settings)
+    qdn.Network(graph, paths=picky.paths, min_fidelity=0.78, **settings)
+    with pytest.raises(InputError, match="must be disjoint"):
+        qdn.Network(graph, paths=paths[:9], **settings)
+
+
+def test_parallel_fibres_are_channels_of_one_link_and_the_best_are_used_first():
+    graph = nx.MultiGraph()
+    graph.add_edge("a", "b", probability=0.2, channels=2)
+    graph.add_edge("b", "a", probability=0.5, channels=1)
+    network = qdn.Network(graph, "a", "b")
+    assert [network.success(0, [q]) for q in (1, 2, 3)] == pytest.approx([0.5, 0.6, 0.68])
+    graph.edges["a", "b", 0]["channels"] = {"day": 1, "night": 2}
+    with pytest.raises(InputError, match="cannot depend on the state"):
+        qdn.Network(graph, "a", "b")

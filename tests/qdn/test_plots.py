@@ -43,3 +43,14 @@ def test_one_agent_one_run_one_slot_and_names_that_look_like_formulas():
     assert qdn.summarise(results).agents[0][:2] == ("_$\\y$", 0.5)
     for figure in plots.figures(results).values():
         figure.savefig(io.BytesIO(), dpi=20)
+
+
+def test_a_shift_is_marked_and_no_curve_lies_on_the_axis():
+    results = qdn.simulate("attack-shift", "oracle", runs=1, horizon=3100, points=10)
+    for figure in (plot_reward(results), plot_paths(results)):
+        panel = figure.axes[0]
+        assert [3000, 3000] in [list(line.get_xdata()) for line in panel.lines]
+        assert panel.texts[0].get_text() == "shift at slot 3000"
+    assert panel.get_ylim()[0] < -0.02
+    beaten = qdn.simulate("adaptive", ["g-neural-ucb", "oracle"], runs=1, horizon=100)
+    assert plot_reward(beaten).axes[0].get_ylim()[0] < -2

@@ -1,3 +1,5 @@
+from itertools import cycle
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -5,7 +7,7 @@ import xarray as xr
 from bandits import experiments, qdn
 from bandits.experiments import workers
 from quantumkinf.base.errors import InputError, LimitError
-from tests.qdn.networks import final
+from tests.qdn.networks import final, shared_links
 
 AGENTS = ["link-model", "exp-ucb"]
 
@@ -85,3 +87,24 @@ def test_bad_scenarios_name_the_cause(settings, message):
 def test_limits(settings):
     with pytest.raises(LimitError):
         qdn.simulate("all-busy", **settings)
+
+
+def test_results_record_the_allocations_played():
+    class Alternating:
+        def __init__(self, routes, horizon, rng):
+            self.choices = cycle([(0, [1, 3]), (1, [2, 1, 3]), (0, [2, 2])])
+
+        def select(self, state):
+            return next(self.choices)
+
+        def update(self, success, attacked):
+            pass
+
+    scenario = qdn.Scenario(shared_links(), horizon=6)
+    results = qdn.simulate(scenario, Alternating, runs=1).isel(agent=0, run=0)
+    assert results.channels.sel(link="s - a").values.tolist() == [1, 2, 2] * 2
+    assert results.channels.sel(link="b - t").values.tolist() == [0, 3, 0] * 2
+    expected = [[1.5, 2.5, np.nan], [2, 1, 3], *[[np.nan] * 3] * 2]
+    np.testing.assert_array_equal(results.allocation[0], expected)
+    coarse = qdn.simulate(scenario, Alternating, runs=1, points=1)
+    assert coarse.channels.sel(link="s - a").item() == pytest.approx(5 / 3)

@@ -1,1 +1,1 @@
-"""The interface of an agent, and the paper's agents, each a path selector over path learners."""
+"""Routing agents: their interface, the baselines, the paper's agents, and `link-model`."""

@@ -1,20 +1,39 @@
-"""What an agent is, and the referee that stands between it and the network."""
+"""What an agent is, and the checks that stand between it and the network."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bandits.qdn.checks import is_index, whole_numbers
-from bandits.qdn.routes import Allocation, Routes
+from bandits.qdn.routes import Allocation, Integers, Routes
+from bandits.qdn.scenario import Scenario
 from quantumkinf.base.errors import InputError
 
 _NUMBERS = (int, np.bool_, float, np.number)
 
 
 class Agent(Protocol):
-    """Two methods. An agent may also keep `probabilities`, the law of its latest path."""
+    """One run of a routing agent: any object with the methods `select` and `update`.
+
+    It may also keep an attribute `probabilities`, the law from which it drew its latest path.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> class FirstPath:
+    ...     def __init__(self, routes, horizon, rng):
+    ...         self.allocations = routes.even_split()[:, 0, : routes.hops[0]]
+    ...     def select(self, state):
+    ...         return 0, self.allocations[state]
+    ...     def update(self, success, attacked):
+    ...         pass
+    >>> results = qdn.simulate("all-busy", FirstPath, runs=1, horizon=100, attacker="none")
+    >>> round(qdn.summarise(results).agents[0].reward, 2)
+    82.68
+    """
 
     def select(self, state: int) -> tuple[int, Sequence[int]]:
         """A path that is open in this state of the network, and the channels for each link."""
@@ -23,17 +42,43 @@ class Agent(Protocol):
         """Learn whether the latest choice gave a pair, and whether its path was attacked."""
 
 
+#: Makes an agent from the feasible set, the horizon and a source of randomness.
 AgentFactory = Callable[[Routes, int, np.random.Generator], Agent]
-"""Makes an agent from the feasible set, the horizon and a source of randomness."""
+
+
+class Kernels(NamedTuple):
+    """The two methods of an agent, as functions of its `state` that numba can compile."""
+
+    select: Callable[[Any, int], tuple[int, Integers]]
+    update: Callable[[Any, bool, bool], None]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A kind of agent: its name, its parameters (held by `factory`) and any compiled kernels."""
+
+    name: str
+    factory: AgentFactory
+
+    def __call__(self, routes: Routes, horizon: int, rng: np.random.Generator) -> Agent:
+        return self.factory(routes, horizon, rng)
+
+    @property
+    def kernels(self) -> Kernels | None:
+        """Those that the agent's own class declares. A subclass may have changed the methods."""
+        declared = vars(self.factory).get("kernels") if isinstance(self.factory, type) else None
+        return declared if isinstance(declared, Kernels) else None
+
+    def start(self, scenario: Scenario, rng: np.random.Generator) -> Agent:
+        """The agent for one run, which is shown nothing of the scenario but the feasible set."""
+        return self(deepcopy(scenario.network.routes), scenario.horizon, rng)
 
 
 class Stepper:
     """An agent driven one slot at a time. A call that is refused changes nothing."""
 
-    def __init__(
-        self, factory: AgentFactory, routes: Routes, horizon: int, rng: np.random.Generator
-    ) -> None:
-        self.agent = factory(deepcopy(routes), horizon, rng)
+    def __init__(self, agent: Agent, routes: Routes, horizon: int) -> None:
+        self.agent = agent
         self.routes = routes
         self.probabilities = np.zeros(routes.path_count)
         self.slots_left = horizon

@@ -6,38 +6,84 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bandits.qdn.checks import as_real
-from bandits.qdn.routes import Floats, Integers, Routes
-
-# Path selectors: each gives the law from which a slot's path is drawn.
-
-
-Mask = NDArray[np.bool_]
+from bandits.qdn.routes import Floats, Integers, Mask, Routes
+from quantumkinf.base.conversion import as_real
 
 
 def importance_weighted(outcome: float, path: int, law: Floats) -> Floats:
-    """One term of Eq. 9: an unbiased estimate of every path's reward, from one path's outcome."""
+    """One term of Eq. 9: an unbiased estimate of every path's reward, from one path's outcome.
+
+    Parameters
+    ----------
+    outcome : float
+        The reward on the path that was played.
+    path : int
+    law : ndarray, shape (path,)
+        The probabilities from which that path was drawn.
+
+    Returns
+    -------
+    ndarray, shape (path,)
+        outcome / law[path] at that path, and 0 at the others.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bandits import qdn
+    >>> qdn.importance_weighted(1.0, 0, np.array([0.25, 0.75]))
+    array([4., 0.])
+    """
     estimate = np.zeros(len(law))
     estimate[path] = outcome / law[path]
     return estimate
 
 
 def exp3_law(scores: Floats, learning_rate: float, exploration: float) -> Floats:
-    """Eq. 10: (1 − β) softmax(η S) + β / R."""
+    """Eq. 10, the law over R paths: (1 − β) softmax(η S) + β / R.
+
+    Parameters
+    ----------
+    scores : ndarray, shape (R,)
+        S, each path's estimated total reward.
+    learning_rate : float
+        η.
+    exploration : float
+        β, from 0 to 1.
+
+    Returns
+    -------
+    ndarray, shape (R,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bandits import qdn
+    >>> qdn.exp3_law(np.log([1, 3]), learning_rate=1, exploration=0.2)
+    array([0.3, 0.7])
+    """
     weights = np.exp(learning_rate * (scores - scores.max()))
     return (1 - exploration) / weights.sum() * weights + exploration / len(scores)
 
 
 class Uniform:
-    """Draws an open path uniformly. Other selectors override its two methods."""
+    """The path selector that draws an open path uniformly. Others override its two methods.
+
+    Parameters
+    ----------
+    path_count, horizon : int
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> neural_ucb_random = qdn.Composed(qdn.Uniform, qdn.NeuralUCB)
+    """
 
     def __init__(self, path_count: int, horizon: int) -> None:
         pass
 
-    def law(self, is_open: Mask, promise: Callable[[int], float]) -> Floats:
-        """`promise(path)` is the upper confidence bound of that path's best allocation."""
+    def law(self, is_open: Mask, upper_bound: Callable[[int], float]) -> Floats:
+        """`upper_bound(path)` is the upper confidence bound of that path's best allocation."""
         return is_open / is_open.sum()
 
     def update(self, path: int, law: Floats, success: bool) -> None:
@@ -45,15 +91,40 @@ class Uniform:
 
 
 class Optimistic(Uniform):
-    """Takes the path with the largest upper confidence bound, and pays no heed to attacks."""
+    """The path selector that takes the largest upper confidence bound, and ignores attacks.
 
-    def law(self, is_open: Mask, promise: Callable[[int], float]) -> Floats:
-        bounds = np.array([promise(path) if ok else -np.inf for path, ok in enumerate(is_open)])
-        return super().law(bounds == bounds.max(), promise)
+    Parameters
+    ----------
+    path_count, horizon : int
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> g_neural_ucb = qdn.Composed(qdn.Optimistic, qdn.NeuralUCB)
+    """
+
+    def law(self, is_open: Mask, upper_bound: Callable[[int], float]) -> Floats:
+        bounds = np.array([upper_bound(path) if ok else -np.inf for path, ok in enumerate(is_open)])
+        return super().law(bounds == bounds.max(), upper_bound)
 
 
 class Exp3(Uniform):
-    """Eqs. 9 and 10, by default with Theorem 1's η = T^(−1/2) and β = T^(−1/4) √(ln T)."""
+    """The path selector of Eqs. 9 and 10; see `importance_weighted` and `exp3_law`.
+
+    Parameters
+    ----------
+    path_count : int
+    horizon : int
+        T, the number of slots.
+    learning_rate, exploration : float, optional
+        η and β; by default those of Theorem 1, T^(−1/2) and T^(−1/4) √(ln T).
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> round(qdn.Exp3(path_count=4, horizon=4000).exploration, 2)
+    0.36
+    """
 
     def __init__(
         self,
@@ -66,11 +137,11 @@ class Exp3(Uniform):
             learning_rate = horizon**-0.5
         if exploration is None:
             exploration = horizon**-0.25 * math.sqrt(math.log(horizon))
-        self.learning_rate = as_real(learning_rate, "learning_rate")
-        self.exploration = as_real(exploration, "exploration", most=1)
+        self.learning_rate = as_real(learning_rate, "learning_rate", 0)
+        self.exploration = as_real(exploration, "exploration", 0, 1)
         self.scores = np.zeros(path_count)
 
-    def law(self, is_open: Mask, promise: Callable[[int], float]) -> Floats:
+    def law(self, is_open: Mask, upper_bound: Callable[[int], float]) -> Floats:
         law = np.zeros(len(is_open))
         law[is_open] = exp3_law(self.scores[is_open], self.learning_rate, self.exploration)
         return law
@@ -79,11 +150,24 @@ class Exp3(Uniform):
         self.scores += importance_weighted(success, path, law)
 
 
-# LinUCB on the raw channel counts: the allocation learner of EXPUCB.
-
-
 class LinUCB:
-    """Ridge regression of the outcome on the allocation q, with the bonus α ‖q‖ in V⁻¹."""
+    """The allocation learner of EXPUCB: ridge regression of the outcome on the allocation q.
+
+    Its upper bound is θ·q + α √(qᵀ V⁻¹ q), with V = λI + Σ q qᵀ over the slots so far.
+
+    Parameters
+    ----------
+    routes, path, horizon, rng
+        As for every `Learner`.
+    alpha, regularisation : float
+        α and λ.
+
+    Examples
+    --------
+    >>> from functools import partial
+    >>> from bandits import qdn
+    >>> cautious = qdn.Composed(qdn.Exp3, partial(qdn.LinUCB, alpha=0.2))
+    """
 
     def __init__(
         self,
@@ -94,7 +178,7 @@ class LinUCB:
         alpha: float = 1.0,
         regularisation: float = 1.0,
     ) -> None:
-        self.alpha = as_real(alpha, "alpha")
+        self.alpha = as_real(alpha, "alpha", 0)
         self.inverse = np.eye(routes.hops[path]) / as_real(regularisation, "regularisation", 1e-6)
         self.moment = np.zeros(routes.hops[path])
 
@@ -109,11 +193,23 @@ class LinUCB:
         self.moment += success * allocation
 
 
-# Algorithm 1 in general form: a selector over paths, and a learner of allocations on each.
-
-
 class Learner(Protocol):
-    """Learns the success of allocations on one path. It is shown unattacked slots only."""
+    """Learns the success of allocations on one path. It is shown unattacked slots only.
+
+    It is made from the network's `routes`, the index of its `path`, the `horizon` and an `rng`.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> class MostChannels:
+    ...     def __init__(self, routes, path, horizon, rng):
+    ...         pass
+    ...     def upper_bounds(self, state, allocations):
+    ...         return allocations.prod(axis=1)
+    ...     def learn(self, allocation, success):
+    ...         pass
+    >>> results = qdn.simulate("all-busy", qdn.Composed(qdn.Exp3, MostChannels), 1, horizon=50)
+    """
 
     def upper_bounds(self, state: int, allocations: Integers) -> Floats:
         """An optimistic value for each row; the largest is played. A state's rows never change."""
@@ -127,7 +223,24 @@ LearnerFactory = Callable[[Routes, int, int, np.random.Generator], Learner]
 
 @dataclass(frozen=True)
 class Composed:
-    """Makes agents of `selector(path_count, horizon)` and `learner(routes, path, horizon, rng)`."""
+    """Algorithm 1 in general form: a selector of paths, with a learner of allocations on each.
+
+    Its agents list every allocation, and raise `LimitError` where there are too many.
+
+    Parameters
+    ----------
+    selector : function (path_count, horizon) -> selector
+        `Exp3`, `Optimistic`, `Uniform`, or a subclass of that.
+    learner : function (routes, path, horizon, rng) -> Learner
+        Such as `NeuralUCB` or `LinUCB`.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> agents = {"greedy": qdn.Composed(qdn.Optimistic, qdn.LinUCB)}
+    >>> qdn.simulate("all-busy", agents, runs=1, horizon=50).agent.values.tolist()
+    ['greedy']
+    """
 
     selector: SelectorFactory
     learner: LearnerFactory

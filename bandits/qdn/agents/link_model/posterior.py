@@ -1,10 +1,11 @@
-"""A Gaussian posterior over the links, from end-to-end outcomes alone.
+"""The model of the links: a Gaussian posterior, fitted to end-to-end outcomes alone.
 
-A link with q channels works with probability 1 − exp(−q e^θ), and a factor 1 − exp(−e^φ) covers a
-path's swaps: that is Eq. 1. So that the data can say that more channels help less, or harm, the
-odds of success are then multiplied by exp(−κ Σ (q − 1)/Q), where Q is the most channels on the
-path and κ is its crowding.
-The parameters are laid out as θ for each link, then φ for each path, then κ for each path.
+A link with q channels works with the probability 1 − exp(−q exp(θ − κ (q − 1))), and a factor
+1 − exp(−e^φ) covers a path's swaps. With κ = 0 that is Eq. 1. The path's crosstalk is
+κ = CROSSTALK_UNIT × sinh(u) / Q, where Q is the most channels on any of its links, so that a
+Gaussian prior on u expects little crosstalk and still allows a great deal.
+
+The parameters are laid out as θ for each link, then φ for each path, then u for each path.
 """
 
 import math
@@ -12,41 +13,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandits.experiments.compiling import jitable
+from bandits.qdn.allocation import best_allocation
 from bandits.qdn.routes import Floats, Integers, Routes
+from quantumkinf.base.jit import jitable
 
-# Prior standard deviations of θ, φ and κ: the part common to the network, and each one's own.
+#: Prior standard deviations of θ, φ and u: the part common to the network, and each one's own.
 LINK_SPREAD = (1.6, 0.45)
 SWAP_SPREAD = (0.3, 0.3)
-CROWDING_SPREAD = (1.4, 0.3)
-SWAP_CENTRE = 1.3  # Swaps succeed 97% of the time.
+CROSSTALK_SPREAD = (1.3, 0.3)
+#: The prior mean of φ, at which swaps succeed 97% of the time.
+SWAP_CENTRE = 1.3
+CROSSTALK_UNIT = 0.4
+#: Fisher scoring moves no parameter further than the first number in one step. It stops below the
+#: second, or after the third number of steps, since the next fit continues from where it stopped.
 LONGEST_STEP, CLOSE_ENOUGH, MOST_STEPS = 0.7, 0.15, 8
+
+
+class Arms(NamedTuple):
+    """Pairs of a path and an allocation, with their discounted outcomes in unattacked slots."""
+
+    paths: Integers
+    allocations: Integers
+    """(arm, hop), padded with zeros."""
+    trials: Floats
+    successes: Floats
 
 
 class Posterior(NamedTuple):
     members: Integers
-    """(path, place): the parameters of a path: θ of each hop, then φ, then κ."""
+    """(path, place): the parameters of a path: θ of each hop, then φ, then u."""
     hops: Integers
     most_channels: Floats
     prior_mean: Floats
     prior_precision: Floats
     mean: Floats
     covariance: Floats
-    records: Integers
-    """A row for each allocation tried: its path, trials, successes and channel counts."""
-    record_count: Integers
 
 
-PATH, TRIALS, SUCCESSES, COUNTS = range(4)
-
-
-def new_posterior(routes: Routes, most_records: int) -> Posterior:
+def new_posterior(routes: Routes) -> Posterior:
     links, paths = routes.links.max() + 1, routes.path_count
     members = np.pad(routes.links, [(0, 0), (0, 2)])
     members[np.arange(paths), routes.hops] = links + np.arange(paths)
     members[np.arange(paths), routes.hops + 1] = links + paths + np.arange(paths)
     kinds = np.repeat(range(3), [links, paths, paths])
-    common, own = np.array([LINK_SPREAD, SWAP_SPREAD, CROWDING_SPREAD])[kinds].T
+    common, own = np.array([LINK_SPREAD, SWAP_SPREAD, CROSSTALK_SPREAD])[kinds].T
     covariance = np.diag(own**2) + (kinds[:, None] == kinds) * common**2
     # Centred on a network built so that half its usual channels give two pairs a slot.
     link_centre = math.log(4 / routes.channels[routes.channels > 0].mean())
@@ -59,96 +69,83 @@ def new_posterior(routes: Routes, most_records: int) -> Posterior:
         np.ascontiguousarray(np.linalg.inv(covariance)),
         mean.copy(),
         covariance,
-        np.zeros((most_records, COUNTS + routes.hops.max()), dtype=np.int64),
-        np.zeros(1, dtype=np.int64),
     )
 
 
 @jitable
-def expected_pairs(log_rate: float, count: int) -> float:
+def _expected_pairs(log_rate: float, crosstalk: float, count: int) -> float:
     """Minus the logarithm of a link's failure rate, kept where its exponential is accurate."""
-    return min(max(count * math.exp(log_rate), 1e-9), 25.0)
-
-
-@jitable
-def load(count: int, most_channels: float) -> float:
-    return (count - 1) / most_channels
+    return min(max(count * math.exp(log_rate - crosstalk * (count - 1)), 1e-9), 25.0)
 
 
 @jitable
 def predict(posterior: Posterior, path: int, allocation: Integers, slopes: Floats) -> float:
-    """Success at the posterior mode. Fills `slopes` with its logarithm's, by the path's members."""
+    """The success at the posterior mode.
+
+    Fills `slopes` with the derivatives of its logarithm by the path's parameters.
+    """
     mean, members, hops = posterior.mean, posterior.members, posterior.hops[path]
-    success, total_load = 1.0, 0.0
+    unit, u = CROSSTALK_UNIT / posterior.most_channels[path], mean[members[path, hops + 1]]
+    crosstalk, success, by_crosstalk = unit * math.sinh(u), 1.0, 0.0
     for place in range(hops + 1):
         count = allocation[place] if place < hops else 1
-        pairs = expected_pairs(mean[members[path, place]], count)
+        pairs = _expected_pairs(mean[members[path, place]], crosstalk, count)
         works = -math.expm1(-pairs)
         success *= works
         slopes[place] = pairs * (1 - works) / works
-        total_load += load(count, posterior.most_channels[path])
-    success = max(success, 1e-100)
-    slopes[hops + 1] = -total_load * (1 - success)
-    failure = (1 - success) * math.exp(min(mean[members[path, hops + 1]] * total_load, 100.0))
-    for place in range(hops + 2):
-        slopes[place] *= failure / (success + failure) / (1 - success)
-    return min(success / (success + failure), 1 - 1e-9)
+        by_crosstalk -= slopes[place] * (count - 1)
+    slopes[hops + 1] = by_crosstalk * unit * math.cosh(u)
+    return min(max(success, 1e-100), 1 - 1e-9)
 
 
 @jitable
-def relative_variance(posterior: Posterior, path: int, slopes: Floats) -> float:
-    """The posterior variance of the logarithm of success, from the `slopes` of `predict`."""
+def equivalent_trials(posterior: Posterior, path: int, success: float, slopes: Floats) -> float:
+    """How many trials would give the posterior's precision, for what `predict` has returned."""
     members, covariance = posterior.members, posterior.covariance
-    size, variance = posterior.hops[path] + 2, 0.0
+    size, log_variance = posterior.hops[path] + 2, 0.0
     for a in range(size):
         for b in range(size):
-            variance += slopes[a] * covariance[members[path, a], members[path, b]] * slopes[b]
-    return max(variance, 0.0)
+            log_variance += slopes[a] * covariance[members[path, a], members[path, b]] * slopes[b]
+    return (1 - success) / (success * max(log_variance, 0.0) + 1e-12)
 
 
 @jitable
-def record_for(posterior: Posterior, path: int, allocation: Integers) -> int:
-    """The row that tallies this allocation, which is opened if there is none."""
-    records, count = posterior.records, posterior.record_count[0]
-    for row in range(count):
-        same = records[row, PATH] == path
-        for hop in range(len(allocation) if same else 0):
-            same &= records[row, COUNTS + hop] == allocation[hop]
-        if same:
-            return row
-    records[count, PATH] = path
-    for hop in range(len(allocation)):
-        records[count, COUNTS + hop] = allocation[hop]
-    posterior.record_count[0] += 1
-    return count
+def best_for_draw(
+    posterior: Posterior,
+    routes: Routes,
+    state: int,
+    path: int,
+    spread: float,
+    rng: np.random.Generator,
+) -> Integers:
+    """The best allocation for parameters drawn with `spread` times the posterior's deviations."""
+    members, hops = posterior.members[path], posterior.hops[path]
+    block, drawn = np.empty((hops + 2, hops + 2)), np.empty(hops + 2)
+    for a in range(hops + 2):
+        drawn[a] = posterior.mean[members[a]]
+        for b in range(hops + 2):
+            block[a, b] = posterior.covariance[members[a], members[b]]
+    root = np.linalg.cholesky(block)
+    for b in range(hops + 2):
+        normal = spread * rng.standard_normal()
+        for a in range(b, hops + 2):
+            drawn[a] += root[a, b] * normal
+    channels, most = routes.channels[state, path], posterior.most_channels[path]
+    crosstalk = CROSSTALK_UNIT / most * math.sinh(drawn[hops + 1])
+    factors, allocation = np.empty((hops, int(most) + 1)), np.empty(hops, np.int64)
+    for hop in range(hops):
+        for count in range(1, channels[hop] + 1):
+            factors[hop, count] = -math.expm1(-_expected_pairs(drawn[hop], crosstalk, count))
+    best_allocation(factors, channels, routes.qubits[state, path], allocation)
+    return allocation
 
 
 @jitable
-def _score_and_information(posterior: Posterior) -> tuple[Floats, Floats]:
-    records, members, size = posterior.records, posterior.members, len(posterior.mean)
-    score, information = np.zeros(size), posterior.prior_precision.copy()
-    for a in range(size):
-        for b in range(size):
-            score[a] += information[a, b] * (posterior.prior_mean[b] - posterior.mean[b])
-    slopes = np.empty(members.shape[1])
-    for row in range(posterior.record_count[0]):
-        path, trials = records[row, PATH], records[row, TRIALS]
-        success = predict(posterior, path, records[row, COUNTS:], slopes)
-        surprise = (records[row, SUCCESSES] - trials * success) / (1 - success)
-        weight = trials * success / (1 - success)
-        for a in range(posterior.hops[path] + 2):
-            score[members[path, a]] += surprise * slopes[a]
-            for b in range(posterior.hops[path] + 2):
-                information[members[path, a], members[path, b]] += weight * slopes[a] * slopes[b]
-    return score, information
-
-
-@jitable
-def refit(posterior: Posterior) -> None:
-    """Move to the mode given all records, by Fisher scoring, and take Laplace's covariance."""
+def refit(posterior: Posterior, arms: Arms) -> None:
+    """Move to the mode given all outcomes, by Fisher scoring, and take Laplace's covariance."""
     mean, covariance, size = posterior.mean, posterior.covariance, len(posterior.mean)
     for number in range(MOST_STEPS):
-        score, information = _score_and_information(posterior)
+        score, information = _score_and_information(posterior, arms)
         inverse = np.linalg.inv(information)
         step, longest = np.zeros(size), 0.0
         for a in range(size):
@@ -156,9 +153,31 @@ def refit(posterior: Posterior) -> None:
                 covariance[a, b] = inverse[b, a]
                 step[a] += inverse[b, a] * score[b]
             longest = max(longest, abs(step[a]))
-        # The allowed step shrinks, so that the iteration cannot swing about the mode.
+        # The allowed step shrinks, so that the iteration cannot oscillate about the mode.
         damping = min(1.0, LONGEST_STEP / (1 + number / 2) / max(longest, 1e-12))
         for a in range(size):
             mean[a] += damping * step[a]
         if longest < CLOSE_ENOUGH:
             return
+
+
+@jitable
+def _score_and_information(posterior: Posterior, arms: Arms) -> tuple[Floats, Floats]:
+    members, size = posterior.members, len(posterior.mean)
+    score, information = np.zeros(size), posterior.prior_precision.copy()
+    for a in range(size):
+        for b in range(size):
+            score[a] += information[a, b] * (posterior.prior_mean[b] - posterior.mean[b])
+    slopes = np.empty(members.shape[1])
+    for arm in range(len(arms.paths)):
+        path, trials = arms.paths[arm], arms.trials[arm]
+        if trials == 0:
+            continue
+        success = predict(posterior, path, arms.allocations[arm], slopes)
+        residual = (arms.successes[arm] - trials * success) / (1 - success)
+        weight = trials * success / (1 - success)
+        for a in range(posterior.hops[path] + 2):
+            score[members[path, a]] += residual * slopes[a]
+            for b in range(posterior.hops[path] + 2):
+                information[members[path, a], members[path, b]] += weight * slopes[a] * slopes[b]
+    return score, information

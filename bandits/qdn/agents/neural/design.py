@@ -1,22 +1,27 @@
-"""The full design matrix V = λI + Σ g gᵀ/m, and the exploration bonus of Eq. 11."""
+"""The full design matrix V = λI + Σ g gᵀ/m, and the exploration bonus of Eq. 11.
+
+V is held in whichever of two exact forms is smaller. With one hidden layer, the bonus is found
+without forming any arm's gradient, as follows.
+
+An active neuron j adds B_j z to g/√m, where B_j stacks its output weight times the identity on
+its input weights. So ‖g/√m‖² in V⁻¹ is zᵀQz with Q = Σ a_j a_k M_jk, where M_jk = B_jᵀ V⁻¹_jk B_k
+and a marks the active neurons. From one arm to the next Q changes by Σ (a′ − a)_j (a′ + a)_k
+M_jk, and between neighbours few neurons j flip. M and Q are packed, as the coefficients of z_a
+z_b for b ≤ a.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from bandits.experiments.compiling import compiled, jitable
 from bandits.qdn.agents.neural.perceptron import Evaluation, Perceptron, in_blocks
 from bandits.qdn.checks import MAX_DESIGN_ENTRIES
 from bandits.qdn.routes import Floats
 from quantumkinf.base.errors import LimitError
+from quantumkinf.base.jit import compiled, jitable
 
-# Eq. 11 for a network with one hidden layer, without forming any arm's gradient.
-#
-# An active neuron j adds B_j z to g/√m, where B_j stacks its output weight times the identity on
-# its input weights. So ‖g/√m‖² in V⁻¹ is zᵀQz with Q = Σ a_j a_k M_jk, where M_jk = B_jᵀ V⁻¹_jk B_k
-# and a marks the active neurons. From one arm to the next Q changes by Σ (a′ − a)_j (a′ + a)_k
-# M_jk, and between neighbours few neurons j flip. M and Q are packed, as the coefficients of z_a
-# z_b for b ≤ a.
+#: Up to this many weights the inverse is the faster form, however short the run.
+SMALL_NETWORK = 2048
 
 
 @jitable
@@ -79,13 +84,6 @@ def _shallow_variances(
 
 
 shallow_variances = compiled(_shallow_variances, "shallow_variances", fastmath=True)
-
-
-# The full design matrix V = λI + Σ g gᵀ/m, held in whichever of two exact forms is smaller.
-
-
-#: Up to this many weights the inverse is the faster form, however short the run.
-SMALL_NETWORK = 2048
 
 
 def _sherman_morrison(inverse: Floats, vector: Floats) -> None:

@@ -1,24 +1,22 @@
-"""NeuralUCB on one path: Eqs. 7, 8 and 11."""
+"""NeuralUCB on one path: Eqs. 7, 8 and 11.
+
+To find the arm that maximises Eq. 11, the bonus is computed only for those that could.
+V only grows, so an arm's bonus is at most its bonus when last computed, plus the distance that
+its gradient has moved since, over √λ. With one hidden layer that distance is cheap to bound: the
+jumps of the neurons that have flipped, plus the length of the path that the weights have
+travelled.
+"""
 
 import math
 
 import numpy as np
 
-from bandits.experiments.compiling import compiled
 from bandits.qdn.agents.neural import perceptron
 from bandits.qdn.agents.neural.design import Design, new_design
 from bandits.qdn.agents.neural.perceptron import Perceptron
-from bandits.qdn.checks import as_real
 from bandits.qdn.routes import Floats, Integers, Routes
-from quantumkinf.base.conversion import as_count
-
-# The arm that maximises Eq. 11, found by computing the bonus of only those that could.
-#
-# V only grows, so an arm's bonus is at most its bonus when last computed, plus the distance that
-# its gradient has moved since, over √λ. With one hidden layer that distance is cheap to bound: the
-# jumps of the neurons that have flipped, plus the length of the path that the weights have
-# travelled.
-
+from quantumkinf.base.conversion import as_count, as_real
+from quantumkinf.base.jit import compiled
 
 #: Arms this close below the previous maximum are computed too, which mostly saves a second pass.
 MARGIN = 0.01
@@ -78,9 +76,36 @@ class Screen:
 
 
 class NeuralUCB:
-    """Fits the 0/1 outcomes with `steps` of Adam after each, continuing from the last weights.
+    """The paper's allocation learner: a ReLU network f, with a bonus from its gradient g.
 
-    The defaults are the paper's: m = 128, L = 2, λ = 1, J = 8, ζ = 1e-4, and α = ν = 1.
+    The upper bound is f + α √(gᵀ V⁻¹ g / m), with V = λI + Σ g gᵀ/m over the slots so far. After
+    each outcome, Adam continues from the last weights. The defaults are the paper's.
+
+    Parameters
+    ----------
+    routes, path, horizon, rng
+        As for every `Learner`.
+    width, depth : int
+        m, the neurons in a hidden layer, and L, the number of layers.
+    regularisation : float
+        λ.
+    steps : int
+        J, the steps of Adam after each outcome.
+    step_size : float
+        ζ.
+    alpha : float
+        α.
+
+    Raises
+    ------
+    LimitError
+        If V would take more than a gigabyte.
+
+    Examples
+    --------
+    >>> from functools import partial
+    >>> from bandits import qdn
+    >>> narrow = qdn.Composed(qdn.Exp3, partial(qdn.NeuralUCB, width=32))
     """
 
     def __init__(
@@ -99,8 +124,8 @@ class NeuralUCB:
         self.network = Perceptron(routes.hops[path] + 1, width, depth, rng)
         self.regularisation = as_real(regularisation, "regularisation", 1e-6)
         self.steps = as_count(steps, "steps", 0)
-        self.step_size = as_real(step_size, "step_size", most=1)
-        self.alpha = as_real(alpha, "alpha")
+        self.step_size = as_real(step_size, "step_size", 0, 1)
+        self.alpha = as_real(alpha, "alpha", 0)
         self.design = new_design(self.network, self.regularisation, horizon, routes.path_count)
         self._unit = routes.qubits.max() / 2
         self._start = self.network.weights.copy()

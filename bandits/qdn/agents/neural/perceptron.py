@@ -1,4 +1,8 @@
-"""The ReLU network of Eq. 6, with the paper's initialisation, and its training."""
+"""The ReLU network of Eq. 6, with the paper's initialisation, and its training.
+
+The weights are one matrix with a column for each neuron. It has a row for each input, then
+`width` rows for each further hidden layer, and last the row of the output layer.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,18 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandits.experiments.compiling import compiled, jitable
 from bandits.qdn.routes import Floats
 from quantumkinf.base.conversion import as_count
 from quantumkinf.base.errors import InputError, LimitError
-
-# Forward and backward passes and training, for a ReLU network without biases.
-#
-# The weights are one matrix with a column for each neuron. It has a row for each input, then
-# `width` rows for each further hidden layer, and last the row of the output layer.
-
+from quantumkinf.base.jit import compiled, jitable
 
 MOMENTUM, SMOOTHING, EPSILON = 0.9, 0.999, 1e-8  # Adam's usual constants.
+MAX_PARAMETERS = 2**22
+#: Many inputs are taken in blocks that need about this many numbers.
+BLOCK_ENTRIES = 2**22
 
 
 @jitable
@@ -138,14 +139,6 @@ evaluate = compiled(_evaluate, "evaluate", fastmath=True)
 train = compiled(_train, "train", fastmath=True)
 
 
-# The network of Eq. 6, with the paper's initialisation.
-
-
-MAX_PARAMETERS = 2**22
-#: Many inputs are taken in blocks that need about this many numbers.
-BLOCK_ENTRIES = 2**22
-
-
 class Evaluation(NamedTuple):
     """A network at some inputs. Each array has a row for each input."""
 
@@ -162,6 +155,24 @@ class Perceptron:
     As the two halves of x are equal, Z_1 = (A, B) acts through (A + B)/√2 alone, and `weights`
     holds that. The change is orthogonal: outputs, and inner products of gradients, are the paper's.
     `weights` has a column for each neuron, and the layers stacked from the first to the last.
+
+    Parameters
+    ----------
+    dimension : int
+        Of the input z.
+    width : int
+        m, the neurons in a hidden layer, which must be even.
+    depth : int
+        L, the number of layers.
+    rng : numpy.random.Generator or int
+        For the initial weights.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> network = qdn.Perceptron(dimension=3, width=8)
+    >>> network.gradient([0.6, 0.8, 0.0]).shape
+    (32,)
     """
 
     def __init__(
