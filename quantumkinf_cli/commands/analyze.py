@@ -89,9 +89,11 @@ def analyze(
 
 def _print_simulation(summary: "Summary") -> None:
     (policy,) = summary.policies
-    figures = policy.regret, policy.low, policy.high, summary.asymptote, summary.regret_bound
+    printed = summary.printed_columns()
+    regret = [printed[name][0] for name in ("regret", "low", "high")]
+    theory = [cell_text(figure, digits=5) for figure in (summary.asymptote, summary.regret_bound)]
     print_table(
         ["policy", "regret", "95% from", "to", "constant x ln T", "finite-time bound"],
-        [[policy.name, *(cell_text(figure, digits=5) for figure in figures)]],
+        [[policy.name, *regret, *theory]],
         title=summary.heading(),
     )
