@@ -100,8 +100,11 @@ class Settings(ABC):
         """The Hermitian matrix whose probabilities fit `frequencies` best."""
 
     @abstractmethod
-    def weights(self, observable: Array, shots: Array, name: str) -> Array:
-        """The w with Tr(observable · invert(f)) = Σ w·f, so that Σ w·E is the observable."""
+    def weights(self, observable: Array, shots: Array, name: str, error: float = 0) -> Array:
+        """The w with Tr(observable · invert(f)) = Σ w·f, so that Σ w·E is the observable.
+
+        If the settings do not span the observable, up to its relative `error`, this raises.
+        """
 
     @abstractmethod
     def select(self, rows: Array) -> "Settings":
@@ -154,11 +157,11 @@ class PauliSettings(Settings):
         means = np.bincount(self.rule.seen, parities.ravel(), self.dimension**2)
         return combination(self.rule, means / self.dimension)
 
-    def weights(self, observable: Array, shots: Array, name: str) -> Array:
+    def weights(self, observable: Array, shots: Array, name: str, error: float = 0) -> Array:
         coefficients = coordinates_of(self.rule, observable) / self.dimension
         unmeasured = coefficients.copy()
         unmeasured[self._words] = 0
-        if _matters(unmeasured, coefficients[1:], coefficients):
+        if is_unmeasured(unmeasured, coefficients[1:], coefficients, error):
             word = self._word(int(abs(unmeasured).argmax()))
             raise InputError(
                 f"the settings do not span {name}, which has the Pauli term {word}: "
@@ -206,14 +209,14 @@ class ExplicitSettings(Settings):
         entries = self._inverse(shots) @ residuals.ravel()
         return self._centre + hermitian_matrix(entries.reshape(self._centre.shape))
 
-    def weights(self, observable: Array, shots: Array, name: str) -> Array:
+    def weights(self, observable: Array, shots: Array, name: str, error: float = 0) -> Array:
         entries = real_entries(observable).ravel()
         weights = (entries @ self._inverse(shots)).reshape(self.shape)
         if self.normalised:
             offset = np.trace(observable - self.operator(weights)).real / self.dimension
             weights += offset * shots[:, None] / shots.sum()
         traceless = observable - np.trace(observable) / self.dimension * np.eye(self.dimension)
-        if _matters(observable - self.operator(weights), traceless, observable):
+        if is_unmeasured(observable - self.operator(weights), traceless, observable, error):
             raise InputError(
                 f"the settings do not span {name}: no combination of their effects equals it, "
                 "so further settings must be measured"
@@ -271,9 +274,10 @@ def hermitian_matrix(entries: Array) -> Array:
     return (0.5 + 0.5j) * entries + (0.5 - 0.5j) * entries.mT
 
 
-def _matters(unmeasured: Array, traceless: Array, whole: Array) -> bool:
-    allowed = _UNMEASURED * (np.linalg.norm(traceless) + _UNMEASURED * np.linalg.norm(whole))
-    return bool(np.linalg.norm(unmeasured) > allowed)
+def is_unmeasured(remainder: Array, traceless: Array, whole: Array, error: float) -> bool:
+    """Whether the part of an observable that no measurement covers is more than its rounding."""
+    size = np.linalg.norm(traceless) + _UNMEASURED * np.linalg.norm(whole)
+    return bool(np.linalg.norm(remainder) > max(_UNMEASURED, error) * size)
 
 
 def _marks(name: str, letters: str) -> int:

@@ -1,0 +1,396 @@
+"""The regret constants of measured sources, each with a confidence interval."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+
+from quantumkinf.base.conversion import as_count, as_real
+from quantumkinf.base.errors import InputError
+from quantumkinf.base.linear_algebra import Array, from_spectrum
+from quantumkinf.base.observables import as_observable, merge_levels
+from quantumkinf.base.repair import Eigenspaces, nearest_laws
+from quantumkinf.base.results import Result
+from quantumkinf.base.states import as_state
+from quantumkinf.base.types import EffectLike
+from quantumkinf.confusing_sets.d_inf import d_inf
+from quantumkinf.confusing_sets.k_inf import classical_k_inf, k_inf
+from quantumkinf.counts import resampling
+from quantumkinf.counts.counts import Counts, as_counts
+from quantumkinf.counts.fit import StateFit
+from quantumkinf.counts.intervals import Interval, central_range, printed_estimate
+from quantumkinf.counts.means import PauliMeans
+from quantumkinf.counts.model_check import ModelCheck
+from quantumkinf.counts.resampling import SourceEstimate, StateEstimate
+from quantumkinf.regret.constants import Bounds
+from quantumkinf.solver.classical import solve_laws
+
+#: Sources in a sequence or by name. Each is a `Counts` (or a dict or DataFrame of counts), a
+#: `PauliMeans`, or a state that is known exactly.
+SourcesLike: TypeAlias = Any
+
+#: At least this many draws fall beyond each end of an interval, and at least 1000 are made. The
+#: seed then moves an end by about a tenth of a standard error.
+_DRAWS_BEYOND, _LEAST_DRAWS = 25, 1000
+_MOST_CONFIDENCE = 0.999
+#: Means closer than this share of the spectrum's width differ by round-off alone.
+_TIE = 1e-12
+#: D_inf / K_inf is evaluated at gaps between these shares of the distance to the top of the
+#: spectrum: for the estimate, and for the ends of its interval.
+_GAP_SHARES = np.array([[1e-4, 0.01, 0.01], [1 - 1e-4, 0.99, 0.99]])
+
+
+class ArmEstimate(NamedTuple):
+    """One measured source, with the best mean as its threshold.
+
+    Attributes
+    ----------
+    name : str
+    mean, gap : float
+        The linear estimate of Tr ρF, clipped to the spectrum of F, and its distance from the best.
+    k_inf, d_inf, ratio : float
+        K_inf and D_inf in nats, and K_inf / D_inf. The last two are None if the measurements do
+        not determine the state.
+    commutes : None
+        Data with noise cannot show that a state commutes with F.
+    k_inf_bounds, d_inf_bounds : Bounds
+        The numerical brackets of the two estimates.
+    mean_interval, gap_interval, k_inf_interval, d_inf_interval : Interval
+        The confidence intervals, as (low, high).
+    check : ModelCheck or None
+        Whether shot noise explains the counts. None for other data, and beyond 7 qubits.
+    """
+
+    name: str
+    mean: float
+    gap: float
+    k_inf: float
+    d_inf: float | None
+    ratio: float | None
+    commutes: None
+    k_inf_bounds: Bounds
+    d_inf_bounds: Bounds | None
+    mean_interval: Interval
+    gap_interval: Interval
+    k_inf_interval: Interval
+    d_inf_interval: Interval | None
+    check: ModelCheck | None
+
+    def printed(self, name: str) -> tuple[str, str]:
+        """The field "mean", "gap", "k_inf" or "d_inf" and its interval, as text."""
+        return printed_estimate(getattr(self, name), getattr(self, f"{name}_interval"))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EstimatedConstants(Result):
+    """Both regret constants of measured sources, in units of reward per ln T.
+
+    Attributes
+    ----------
+    single_copy, memory_floor : float
+        Σ gap / K_inf and Σ gap / D_inf. The floor is None if it depends on a state that the
+        measurements do not determine.
+    single_copy_interval, memory_floor_interval : Interval
+        Their confidence intervals. The upper end is inf if a tie for the best mean is not
+        excluded, since a constant grows without bound as a gap closes.
+    single_copy_bounds, memory_floor_bounds : Bounds
+        The numerical brackets of the two estimates.
+    best_mean : float
+    arms : tuple of ArmEstimate
+    confidence : float
+        The level of every interval, each taken on its own.
+    notes : tuple of str
+        What the intervals do not cover, and any counts that shot noise does not explain.
+    """
+
+    single_copy: float
+    memory_floor: float | None
+    single_copy_interval: Interval
+    memory_floor_interval: Interval | None
+    single_copy_bounds: Bounds
+    memory_floor_bounds: Bounds | None
+    best_mean: float
+    arms: tuple[ArmEstimate, ...]
+    confidence: float
+    notes: tuple[str, ...]
+
+    columns: ClassVar[tuple[str, ...]] = ("mean", "gap", "k_inf", "d_inf")
+
+    def printed(self, name: str) -> tuple[str, str]:
+        """The constant "single_copy" or "memory_floor" and its interval, as text."""
+        return printed_estimate(getattr(self, name), getattr(self, f"{name}_interval"))
+
+    def heading(self) -> str:
+        names = "single_copy", "memory_floor"
+        constants = (f"{name} {_joined(*self.printed(name))}" for name in names)
+        return f"EstimatedConstants: {', '.join(constants)}"
+
+    def table_columns(self) -> dict[str, Any]:
+        table: dict[str, Any] = {"name": [arm.name for arm in self.arms]}
+        for name in self.columns:
+            intervals = [getattr(arm, f"{name}_interval") or (None, None) for arm in self.arms]
+            table[name] = [getattr(arm, name) for arm in self.arms]
+            table[f"{name}_low"], table[f"{name}_high"] = map(list, zip(*intervals, strict=True))
+        return table
+
+    def printed_columns(self) -> dict[str, Any]:
+        texts = {name: [_joined(*arm.printed(name)) for arm in self.arms] for name in self.columns}
+        return {"name": [arm.name for arm in self.arms]} | texts
+
+    def footnotes(self) -> tuple[str, ...]:
+        return self.notes
+
+
+def estimate_constants(
+    arms: SourcesLike, effect: EffectLike, confidence: float = 0.95, seed: int = 0
+) -> EstimatedConstants:
+    """Means, gaps, K_inf, D_inf and both regret constants from measured data, with intervals.
+
+    Each arm's spectral law is estimated by linear inversion, and its counts are redrawn to find
+    the intervals. Their coverage is measured in simulations, from 20 shots a setting; it is not
+    proved. They cover shot noise alone, and hold for a number of shots that was fixed beforehand.
+
+    Parameters
+    ----------
+    arms : sequence or mapping
+        For each source, its `Counts` (or a dict of counts), its `PauliMeans`, or a state that is
+        known exactly. The settings must span the spectral projectors of F; D_inf also needs them
+        to determine the state, on at most 7 qubits.
+    effect : EffectLike, shape (d, d)
+        The reward observable F. Pass −F if lower is better.
+    confidence : float
+        The level of each interval, from 0.5 to 0.999.
+    seed : int
+        The seed of the draws.
+
+    Returns
+    -------
+    EstimatedConstants
+
+    Raises
+    ------
+    InputError
+        If the settings do not span F's projectors, or the counts fit only with their bits reversed.
+
+    Examples
+    --------
+    >>> from quantumkinf import estimate_constants
+    >>> counts = {"A": {"Z": {"0": 950, "1": 50}}, "B": {"Z": {"0": 500, "1": 500}}}
+    >>> found = estimate_constants(counts, [[1, 0], [0, 0]])
+    >>> found.printed("single_copy")
+    ('0.54', '[0.47, 0.63]')
+    >>> found.arms[0].printed("mean")
+    ('0.950', '[0.935, 0.963]')
+    """
+    confidence = as_real(confidence, "confidence")
+    if not 0.5 <= confidence <= _MOST_CONFIDENCE:
+        raise InputError(f"confidence must be from 0.5 to {_MOST_CONFIDENCE}, not {confidence:g}")
+    observable = merge_levels(as_observable(effect, "effect"))
+    spaces = Eigenspaces.of(observable)
+    bottom, width = float(observable.eigenvalues[0]), float(observable.width)
+    if not width:
+        raise InputError("the effect is a multiple of the identity, so every state has one mean")
+    # From here on, rewards are scaled to [0, 1].
+    spaces = spaces._replace(values=(spaces.values - spaces.values[0]) / width)
+    draws = max(_LEAST_DRAWS, ceil(2 * _DRAWS_BEYOND / (1 - confidence) - 1e-6))
+    given = _as_sources(arms, len(spaces.basis))
+    rngs = np.random.default_rng(as_count(seed, "seed", least=0)).spawn(len(given))
+    sources = [
+        _estimate(source, spaces, draws, rng, name)
+        for (name, source), rng in zip(given.items(), rngs, strict=True)
+    ]
+
+    # Each array has a row for the estimate, then one for each draw, and a column for each arm.
+    raw_laws = np.stack([source.laws for source in sources], axis=1)
+    laws = nearest_laws(raw_laws.reshape(-1, len(spaces.values)), spaces.values)
+    laws = laws.reshape(raw_laws.shape)
+    raw_means = raw_laws @ spaces.values
+    means = np.where(raw_means > 1 - _TIE, 1.0, raw_means.clip(0))
+    best_means, leader = means.max(-1), int(raw_means[0].argmax())
+    gaps = best_means[:, None] - means
+    gaps[gaps <= _TIE] = 0
+    rows, columns = np.nonzero(gaps)
+    divergences = np.zeros_like(gaps)
+    divergences[rows, columns] = solve_laws(
+        laws[rows, columns], np.tile(spaces.values, (len(rows), 1)), best_means[rows], np.ones(len(rows))
+    )[0]
+    terms = width * np.divide(gaps, divergences, out=np.zeros_like(gaps), where=divergences > 0)
+    exact = np.array([isinstance(source, np.ndarray) for source in given.values()])
+    rivals = (gaps == 0) & (np.arange(len(sources)) != leader) & ~(exact & exact[leader])
+
+    def constant(terms: Array) -> tuple[float, Array]:
+        """The sum of `terms`, and its interval. A rival for the best mean makes it unbounded."""
+        sums = terms.sum(-1)
+        unbounded = np.where(rivals.any(-1), np.inf, sums)
+        tied = np.where((gaps == 0).sum(-1) > 1, unbounded, sums)
+        ends = central_range(tied, confidence)[0], central_range(unbounded, confidence)[1]
+        return float(unbounded[0]), np.array(ends)
+
+    mean_ends, gap_ends, k_ends = (central_range(x, confidence) for x in (means, gaps, divergences))
+    shares = np.divide(gaps, 1 - means, out=np.zeros_like(gaps), where=gaps > 0)
+    ratios = _ratios(sources, spaces, np.vstack([shares[:1], central_range(shares, confidence)]), gaps.any(0))
+    point = classical_k_inf(laws[0], spaces.values, best_means[0])
+    k_bounds = np.array([point.lower, point.upper]) * 1.0
+    k_bounds = np.where(gaps[0] > 0, k_bounds, 0.0)
+    k_bounds = np.array([np.minimum(k_bounds[0], divergences[0]), np.maximum(k_bounds[1], divergences[0])])
+
+    estimates = []
+    for arm, (name, source) in enumerate(zip(given, sources, strict=True)):
+        k, ratio = float(divergences[0, arm]), ratios[:, arm]
+        known = not np.isnan(ratio[0])
+        estimates.append(
+            ArmEstimate(
+                name=name,
+                mean=bottom + width * float(means[0, arm]),
+                gap=width * float(gaps[0, arm]),
+                k_inf=k,
+                d_inf=k * float(ratio[0]) if known else None,
+                ratio=(1 / float(ratio[0]) if 0 < k < np.inf else np.nan) if known else None,
+                commutes=None,
+                k_inf_bounds=Bounds(*k_bounds[:, arm].tolist()),
+                d_inf_bounds=Bounds(*(k_bounds[:, arm] * ratio[0]).tolist()) if known else None,
+                mean_interval=Interval(*(bottom + width * mean_ends[:, arm]).tolist()),
+                gap_interval=Interval(*(width * gap_ends[:, arm]).tolist()),
+                k_inf_interval=Interval(*k_ends[:, arm].tolist()),
+                d_inf_interval=Interval(*(k_ends[:, arm] * ratio[1:]).tolist()) if known else None,
+                check=source.check,
+            )
+        )
+
+    def numerical(value: float, bounds: Array) -> Bounds:
+        worse = gaps[0] > 0
+        sums = (width * gaps[0, worse] / bounds[::-1, worse].clip(np.finfo(float).tiny)).sum(-1)
+        return Bounds(*sums.tolist()) if np.isfinite(value) else Bounds(value, value)
+
+    single_copy, single_ends = constant(terms)
+    floor: tuple[Any, ...] = None, None, None
+    # The leader's own D_inf matters only in draws in which it loses the lead.
+    if not np.isnan(np.delete(ratios[0], leader)).any():
+        central, least, greatest = ratios
+        central, least = np.nan_to_num(central, nan=1), np.nan_to_num(least, nan=1)
+        value = constant(terms / central)[0]
+        low = constant(terms / np.nan_to_num(greatest, nan=np.inf))[1][0]
+        high = constant(terms / least)[1][1]
+        floor = value, Interval(float(low), float(high)), numerical(value, k_bounds * central)
+    notes = *observable.notes, *_notes(given, estimates, confidence, single_ends[1], best_means[0])
+    return EstimatedConstants(
+        single_copy=single_copy,
+        memory_floor=floor[0],
+        single_copy_interval=Interval(*single_ends.tolist()),
+        memory_floor_interval=floor[1],
+        single_copy_bounds=numerical(single_copy, k_bounds),
+        memory_floor_bounds=floor[2],
+        best_mean=bottom + width * float(best_means[0]),
+        arms=tuple(estimates),
+        confidence=confidence,
+        notes=notes,
+    )
+
+
+def _as_sources(arms: SourcesLike, dimension: int) -> dict[str, Counts | PauliMeans | Array]:
+    """The sources by name. A mapping or a table is read as counts, and an array as a state."""
+    if isinstance(arms, str) or hasattr(arms, "columns") or not np.iterable(arms):
+        raise InputError("arms must be a sequence of sources; write [counts] for just one")
+    sources: dict[str, Counts | PauliMeans | Array] = {}
+    for label, arm in arms.items() if isinstance(arms, Mapping) else enumerate(arms):
+        name, arm = f"arms[{label!r}]", arm.counts if isinstance(arm, StateFit) else arm
+        if hasattr(arm, "items"):
+            arm = as_counts(arm, name)
+        elif not isinstance(arm, Counts | PauliMeans):
+            arm = as_state(arm, name, dimension).matrices
+        if not isinstance(arm, np.ndarray) and arm.dimension != dimension:
+            raise InputError(f"{name} has dimension {arm.dimension}, but the effect has {dimension}")
+        if str(label) in sources:
+            raise InputError(f"two arms are named {label}")
+        sources[str(label)] = arm
+    if not sources:
+        raise InputError("arms is empty")
+    return sources
+
+
+def _estimate(
+    source: Counts | PauliMeans | Array,
+    spaces: Eigenspaces,
+    draws: int,
+    rng: np.random.Generator,
+    name: str,
+) -> SourceEstimate:
+    if isinstance(source, Counts):
+        return resampling.from_counts(source, spaces, draws, rng, f"arm {name}")
+    if isinstance(source, PauliMeans):
+        return resampling.from_means(source, spaces, draws, rng, f"arm {name}")
+    return resampling.from_state(source, spaces, draws)
+
+
+def _ratios(
+    sources: list[SourceEstimate], spaces: Eigenspaces, gap_shares: Array, needed: Array
+) -> Array:
+    """D_inf / K_inf `(3, arms)`: its estimate, and its least and greatest plausible values.
+
+    Entropy is not smooth at pure states, so redrawing D_inf itself covers too rarely. Instead the
+    ratio is evaluated for the purest and the most mixed state that the noise allows, each at both
+    ends of the gap's interval. `gap_shares` `(3, arms)` has the gap's estimate and ends, as shares
+    of the distance to the top of the spectrum. The ratio is NaN where the state is undetermined.
+    """
+    ratios = np.ones((3, len(sources)))
+    effect = spaces.combination(spaces.values)
+    for arm in np.flatnonzero(needed):
+        if (estimate := sources[arm].state) is None:
+            ratios[:, arm] = np.nan
+            continue
+        shares = gap_shares[:, arm].clip(*_GAP_SHARES)[[0, 1, 2, 1, 2]]
+        states = np.array([estimate.state, *_purest_and_most_mixed(estimate)])[[0, 1, 1, 2, 2]]
+        means = spaces.laws(states) @ spaces.values
+        thresholds = means + shares * (1 - means)
+        single, memory = (solve(states, effect, thresholds).value for solve in (k_inf, d_inf))
+        usable = (single > 0) & np.isfinite(single)
+        found = np.divide(memory, single, out=np.ones(5), where=usable).clip(1)
+        ratios[:, arm] = found[0], found.min(), found.max()
+    return ratios
+
+
+def _purest_and_most_mixed(estimate: StateEstimate) -> Array:
+    """The linear estimate with its eigenvalues lowered, and with them raised, by its noise."""
+    eigenvalues, eigenvectors = np.linalg.eigh(estimate.linear)
+    spectra = np.array([(eigenvalues - estimate.noise).clip(0), eigenvalues.clip(0) + estimate.noise])
+    spectra[0, -1] += not spectra[0].any()
+    return from_spectrum(spectra / spectra.sum(-1, keepdims=True), eigenvectors)
+
+
+def _notes(
+    given: dict[str, Counts | PauliMeans | Array],
+    arms: list[ArmEstimate],
+    confidence: float,
+    highest_constant: float,
+    scaled_best_mean: float,
+) -> list[str]:
+    notes = [f"Warning, {arm.name}: {arm.check}." for arm in arms if arm.check and not arm.check.passed]
+    if highest_constant == np.inf:
+        notes.append("A tie for the best mean is not excluded, so the constants have no upper end.")
+    elif scaled_best_mean == 1 and len(arms) > 1:
+        notes.append("The best mean is estimated at the end of the spectrum, where the constants are 0.")
+    sources = given.items()
+    subjects = {
+        "D_inf is left open where the measurements do not determine the state": [
+            arm.name for arm in arms if arm.d_inf is None
+        ],
+        "The errors of Pauli means are taken as independent and normal": [
+            name for name, source in sources if isinstance(source, PauliMeans)
+        ],
+        "Counts with fractions are taken as numbers of detections; if they are averages or rates, "
+        "give the totals": [
+            name for name, source in sources if isinstance(source, Counts) and (source.values % 1).any()
+        ],
+        "A state given as a matrix is taken as exact": [
+            name for name, source in sources if isinstance(source, np.ndarray)
+        ],
+    }
+    notes += [f"{note} ({', '.join(names)})." for note, names in subjects.items() if names]
+    notes.append(f"The {100 * confidence:g}% intervals cover shot noise, not errors of calibration.")
+    return notes
+
+
+def _joined(value: str, interval: str) -> str:
+    return value if interval == "-" else f"{value} {interval}"
