@@ -14,6 +14,7 @@ from quantumkinf.base.observables import as_measurement, as_observable, as_obser
 from quantumkinf.base.settings import ExplicitSettings, PauliSettings, Settings, padded_effects
 from quantumkinf.base.types import EffectLike, MatrixLike, MeasurementLike, RealLike
 from quantumkinf.counts import labels
+from quantumkinf.counts.tables import data_frame_entries
 
 #: A `Counts`, or anything that its constructor takes: a dict of counts by setting, or a DataFrame.
 CountsLike: TypeAlias = Any
@@ -47,6 +48,9 @@ class Counts:
         It becomes part of the effects; the counts stay as they are.
     exposures : mapping or array, optional
         How long each projector was counted, in any one unit. By default all are equal.
+    shots : mapping or array, optional
+        The shots of each Pauli setting, or one number for all. With it, `counts` may hold relative
+        frequencies.
 
     Attributes
     ----------
@@ -62,12 +66,14 @@ class Counts:
         Whether there is one projector a setting, so that the number of shots is unknown.
     dimension : int
         The dimension d of the state.
+    notes : tuple of str
+        Corrections that the counts' file asks for, and that were not applied.
 
     Raises
     ------
     InputError
         If a count is negative, missing or repeated, the settings differ in length, or the numbers
-        are probabilities.
+        are probabilities without their shots.
 
     Examples
     --------
@@ -82,6 +88,7 @@ class Counts:
     settings: Settings
     values: Array
     exposures: Array
+    notes: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -90,10 +97,13 @@ class Counts:
         reverse_bits: bool = False,
         readout: MatrixLike | None = None,
         exposures: Mapping[str, float] | RealLike | None = None,
+        shots: Mapping[str, float] | RealLike | None = None,
     ) -> None:
         if hasattr(counts, "columns"):
-            counts, listed = _data_frame_entries(counts)
-            exposures = listed if exposures is None else exposures
+            table = data_frame_entries(counts)
+            counts = table.counts
+            exposures = table.exposures if exposures is None else exposures
+            shots = table.shots if shots is None else shots
         if not hasattr(counts, "items"):
             raise InputError(
                 'counts must map settings to their counts, as in {"XX": {"00": 480, ...}, ...}, '
@@ -109,13 +119,11 @@ class Counts:
                 )
             settings = PauliSettings(names, _confusion_matrix(readout, len(names[0])))
             rows = [labels.outcome_counts(entry, name, reverse_bits) for name, entry in given]
-            self._fill(settings, np.array(rows))
+            self._fill(settings, _with_shots(np.array(rows), shots, names))
             return
-        if readout is not None or reverse_bits:
-            raise InputError("readout and reverse_bits are for Pauli settings, not polarisations")
+        if readout is not None or shots is not None:
+            raise InputError("readout and shots are for Pauli settings, not for polarisations")
         kets = [reduce(np.kron, map(labels.POLARISATIONS.get, name), np.ones(1)) for name in names]
-        if isinstance(exposures, Mapping):
-            exposures = _in_order({labels.letters_of(k): t for k, t in exposures.items()}, names)
         self._fill_projectors(names, np.array(kets), [entry for _, entry in given], exposures)
 
     @classmethod
@@ -377,7 +385,9 @@ class Counts:
         for part, places in (self, np.arange(len(self.names))), (other, rows):
             np.add.at(values[:, : part.values.shape[1]], places, part.values)
             np.add.at(exposures, places, part.exposures)
-        return Counts.from_arrays(settings, values, exposures)
+        total = Counts.from_arrays(settings, values, exposures)
+        total.notes = tuple(dict.fromkeys(self.notes + other.notes))
+        return total
 
     def __radd__(self, other: CountsLike) -> "Counts":
         # sum() starts from 0.
@@ -401,7 +411,7 @@ class Counts:
         if shots.max() <= 1 + _TYPED_SUM and (values % 1).any():
             raise InputError(
                 "these are probabilities, not counts, and error bars depend on the number of "
-                "shots; multiply them by the shots of each setting"
+                "shots; give the counts, or the shots of each setting (shots= in Python)"
             )
 
     def _fill_projectors(
@@ -421,10 +431,7 @@ class Counts:
             projectors = checked.matrix
         values = [labels.checked_count(n, name) for n, name in zip(counts, names, strict=True)]
         if exposures is not None:
-            exposures = as_reals(exposures, "exposures")[0]
-            if exposures.shape not in ((), (len(names),)) or exposures.min() <= 0:
-                raise InputError(f"exposures must be {len(names)} positive numbers, one a setting")
-            exposures = exposures * np.ones(len(names))
+            exposures = _for_each_setting(exposures, names, "exposures")
         settings = ExplicitSettings(names, projectors[:, None].astype(complex), normalised=False)
         self._fill(settings, np.array(values)[:, None], exposures)
 
@@ -439,12 +446,30 @@ def as_counts(given: CountsLike, name: str = "counts") -> Counts:
         raise type(error)(f"{name}: {error}") from None
 
 
-def _data_frame_entries(frame: Any) -> tuple[labels.Pairs, Any]:
-    if frame.empty:
-        raise InputError("there are no counts: the table is empty")
-    unlabelled = frame.index.names == [None] and frame.index.dtype.kind == "i"
-    frame = frame if unlabelled else frame.reset_index()
-    return labels.table_entries(list(frame.columns), list(frame.itertuples(index=False)))
+def _for_each_setting(given: Any, names: tuple[str, ...], what: str) -> Array:
+    """A positive number for each setting, from one number, a list or a mapping."""
+    if isinstance(given, Mapping):
+        given = _in_order({labels.letters_of(name): entry for name, entry in given.items()}, names)
+    numbers = as_reals(given, what)[0]
+    if numbers.shape not in ((), (len(names),)) or numbers.min() <= 0:
+        raise InputError(f"{what} must be {len(names)} positive numbers, one for each setting")
+    return numbers * np.ones(len(names))
+
+
+def _with_shots(values: Array, shots: Any, names: tuple[str, ...]) -> Array:
+    """The counts, from rows that hold counts, probabilities or percentages of `shots`."""
+    if shots is None:
+        return values
+    shots, sums = _for_each_setting(shots, names, "shots"), values.sum(-1)
+    for whole in shots, 1, 100:
+        if (abs(sums / whole - 1) <= _TYPED_SUM).all():
+            counts = values * (shots / whole)[:, None]
+            return counts.round() if np.array_equal(counts.round().sum(-1), shots) else counts
+    row = int(abs(sums / shots - 1).argmax())
+    raise InputError(
+        f"the counts of {names[row]} add up to {sums[row]:g}, not to its {shots[row]:g} shots; "
+        "if outcomes were discarded on purpose, leave out the shots"
+    )
 
 
 def _by_name(given: Any) -> dict[str, Any]:

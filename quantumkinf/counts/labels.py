@@ -1,4 +1,4 @@
-"""How settings, outcomes and counts are written in dicts, in tables and by Qiskit."""
+"""How settings, outcomes and counts are written in dicts and by Qiskit."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,24 +26,8 @@ POLARISATIONS = {
     "L": (1, -1j),
 }
 
-#: The headers that the columns of a table may have, in any case.
-HEADERS = {
-    "setting": r"(?:measurement[ _])?(?:settings?|bas[ie]s)|measurement|projector|projection|pauli",
-    "outcome": r"outcomes?|bit[ _]?strings?|bits|results?",
-    "count": r"counts?|n|coincidences?|coinc\.?|coincidence[ _]counts?|occurrences|clicks",
-    "exposure": r"exposures?|(?:(?:integration|exposure)[ _])?time|duration|seconds|t",
-}
-_UNIT = r"(?:\s*[(\[][^()\[\]/]*[)\]])?"
 _SEPARATORS = re.compile(r"[\s_,⊗|<>⟨⟩'\"()\[\]]")
 _SIGNS_AS_BITS = str.maketrans("+-−", "011")
-
-
-def column_kind(header: Any) -> str | None:
-    """The key in `HEADERS` that a column's header stands for, if any. A unit may follow it."""
-    for kind, pattern in HEADERS.items():
-        if re.fullmatch(f"(?:{pattern}){_UNIT}", str(header).strip(), re.IGNORECASE):
-            return kind
-    return None
 
 
 def letters_of(setting: Any) -> str:
@@ -156,60 +140,6 @@ def with_bits_reversed(counts: Array) -> Array:
     return counts[..., np.arange(2**qubits).reshape([2] * qubits).T.ravel()]
 
 
-class Pairs(list[tuple[Any, Any]]):
-    """The items of a mapping in which a key may be repeated, so that a repeat can be reported."""
-
-    def items(self) -> "Pairs":
-        return self
-
-
-def table_entries(headers: Sequence[Any], rows: Sequence[Sequence[Any]]) -> tuple[Pairs, Any]:
-    """The counts by setting, and the exposures if there are any, of a table with a header.
-
-    A long table has a row for each setting and outcome, or for each projector. A wide table has
-    the outcomes as headers and the settings in a column, or the reverse. A grid has the first
-    photon's polarisation in its first column, and the second photon's as headers.
-    """
-    kinds = [column_kind(header) for header in headers]
-    for kind in filter(None, kinds):
-        if kinds.count(kind) > 1:
-            raise InputError(f"two columns could hold the {kind}s; rename or delete one of them")
-    columns = [[row[place] for row in rows] for place in range(len(headers))]
-    named = dict(zip(kinds, columns, strict=True))
-    outcomes = [place for place, header in enumerate(headers) if bits_of(header)]
-    paulis = [place for place, header in enumerate(headers) if is_pauli_setting(header)]
-    photons = [place for place, header in enumerate(headers) if is_polarisation_setting(header)]
-    if "count" in named and not (len(outcomes) > 1 or paulis):
-        settings = named.get("setting") or _joined_settings(columns)
-        if "outcome" not in named:
-            return Pairs(zip(settings, named["count"], strict=True)), named.get("exposure")
-        entries: dict[str, Pairs] = {}
-        restored = _restored_outcomes(named["outcome"], len(letters_of(settings[0])))
-        for setting, outcome, count in zip(settings, restored, named["count"], strict=True):
-            entries.setdefault(letters_of(setting), Pairs()).append((outcome, count))
-        return Pairs(entries.items()), None
-    if len(outcomes) > 1:
-        settings = named.get("setting") or _joined_settings(columns)
-        outcomes = [p for p, h in enumerate(headers) if p in outcomes or str(h).isdecimal()]
-        labels = _restored_outcomes([headers[p] for p in outcomes], len(letters_of(settings[0])))
-        by_row = (Pairs(zip(labels, (row[p] for p in outcomes), strict=True)) for row in rows)
-        return Pairs(zip(settings, by_row, strict=True)), None
-    if paulis:
-        qubits = len(letters_of(headers[paulis[0]]))
-        labels = _restored_outcomes(named.get("outcome", columns[0]), qubits)
-        return Pairs(
-            (headers[p], Pairs(zip(labels, columns[p], strict=True))) for p in paulis
-        ), None
-    if len(photons) > 1 and all(map(is_polarisation_setting, columns[0])):
-        return Pairs(((row[0], headers[p]), row[p]) for row in rows for p in photons if p), None
-    if len(photons) > 1 and len(rows) == 1:
-        return Pairs((headers[p], rows[0][p]) for p in photons), None
-    raise InputError(
-        f"cannot tell which columns hold the counts (they are {', '.join(map(str, headers[:20]))})"
-        "; head them setting, outcome and count"
-    )
-
-
 def tomography_entries(data: Any) -> dict[str, dict[str, float]]:
     """The counts by Pauli setting in the data of qiskit-experiments' `StateTomography`."""
     entries: dict[str, dict[str, float]] = {}
@@ -253,28 +183,3 @@ def _outcome_index(outcome: Any, setting: str) -> int:
             f'each of its letters, as in "{"0" * qubits}", with 0 for the eigenvalue +1'
         )
     return index
-
-
-def _restored_outcomes(outcomes: Sequence[Any], qubits: int) -> list[Any]:
-    """A column of outcomes, with the leading zeros that a spreadsheet drops put back.
-
-    A column that has a digit other than 0 and 1 numbers the outcomes from 0.
-    """
-    texts = [str(outcome).strip().removesuffix(".0") for outcome in outcomes]
-    if not all(re.fullmatch("0|[1-9][0-9]{0,15}", text) for text in texts):
-        return [text if text.isdecimal() else o for text, o in zip(texts, outcomes, strict=True)]
-    if any(text.strip("01") for text in texts):
-        return [int(text) for text in texts]
-    return [text.zfill(qubits) for text in texts]
-
-
-def _joined_settings(columns: list[list[Any]]) -> list[str]:
-    """Each row's setting, from all columns of letters: there may be one for each qubit."""
-    letters = [
-        column
-        for column in columns
-        if all(map(is_pauli_setting, column)) or all(map(is_polarisation_setting, column))
-    ]
-    if not letters:
-        raise InputError("cannot tell which column holds the settings; head it 'setting'")
-    return ["".join(map(letters_of, parts)) for parts in zip(*letters, strict=True)]
