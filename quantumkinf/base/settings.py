@@ -3,8 +3,7 @@
 Setting s has the effects E_so, one for each outcome o. A *cell* is a pair (s, o), and an array
 over the cells has the shape `(settings, outcomes)`.
 
-The maps are real. A Hermitian matrix H is stored as the real matrix Re H + Im H, which keeps
-every entry's information and all inner products.
+The maps are real: a Hermitian matrix H enters as the entries of Re H + Im H (`to_coordinates`).
 """
 
 from abc import ABC, abstractmethod
@@ -17,7 +16,7 @@ import numpy as np
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.jit import jitable
 from quantumkinf.base.limits import check_entries
-from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.linear_algebra import Array, from_coordinates, to_coordinates
 
 #: The part of an observable that the settings may leave unmeasured, relative to the whole. It is
 #: above the round-off of float32, and below the shot noise of 1e11 shots.
@@ -44,7 +43,7 @@ class BornRule(NamedTuple):
 @jitable
 def coordinates_of(rule: BornRule, matrix: Array) -> Array:
     """The d² real coordinates of a Hermitian matrix."""
-    entries = real_entries(matrix).ravel()[rule.order]
+    entries = (matrix.real + matrix.imag).ravel()[rule.order]
     return np.dot(entries.reshape(rule.transform.shape), rule.transform).ravel() * rule.signs
 
 
@@ -122,9 +121,8 @@ class Settings(ABC):
         """Every effect as a matrix: `(settings, outcomes, d, d)`."""
         d = self.dimension
         check_entries((*self.shape, d, d), "the effects of these settings", "use fewer settings")
-        units = np.eye(d * d).reshape(-1, d, d)
-        entries = np.stack([self.probabilities(hermitian_matrix(unit)) for unit in units], axis=-1)
-        return hermitian_matrix(entries.reshape(*self.shape, d, d))
+        units = (from_coordinates(unit) for unit in np.eye(d * d))
+        return from_coordinates(np.stack([self.probabilities(unit) for unit in units], axis=-1))
 
 
 class PauliSettings(Settings):
@@ -194,7 +192,7 @@ class ExplicitSettings(Settings):
         self.names, self.normalised, self._effects = names, normalised, effects
         self.dimension = d = effects.shape[-1]
         self.shape = effects.shape[0], effects.shape[1]
-        self._rows = real_entries(effects).reshape(-1, d * d)
+        self._rows = to_coordinates(effects).reshape(-1, d * d)
         same = np.arange(d * d)
         self.rule = BornRule(same, same, np.eye(d), np.ones(d * d), same, self._rows.T.copy())
         self._last_inverse: tuple[Array, Array] | None = None
@@ -207,10 +205,10 @@ class ExplicitSettings(Settings):
     def invert(self, frequencies: Array, shots: Array) -> Array:
         residuals = frequencies - self.probabilities(self._centre)
         entries = self._inverse(shots) @ residuals.ravel()
-        return self._centre + hermitian_matrix(entries.reshape(self._centre.shape))
+        return self._centre + from_coordinates(entries)
 
     def weights(self, observable: Array, shots: Array, name: str, error: float = 0) -> Array:
-        entries = real_entries(observable).ravel()
+        entries = to_coordinates(observable)
         weights = (entries @ self._inverse(shots)).reshape(self.shape)
         if self.normalised:
             offset = np.trace(observable - self.operator(weights)).real / self.dimension
@@ -261,17 +259,6 @@ def padded_effects(povms: list[Array]) -> Array:
     for padded, povm in zip(effects, povms, strict=True):
         padded[: len(povm)] = povm
     return effects
-
-
-@jitable
-def real_entries(matrices: Array) -> Array:
-    """Re H + Im H for Hermitian matrices H."""
-    return matrices.real + matrices.imag
-
-
-def hermitian_matrix(entries: Array) -> Array:
-    """The Hermitian matrices H with Re H + Im H = `entries`."""
-    return (0.5 + 0.5j) * entries + (0.5 - 0.5j) * entries.mT
 
 
 def is_unmeasured(remainder: Array, traceless: Array, whole: Array, error: float) -> bool:

@@ -17,17 +17,15 @@ import numpy as np
 
 from quantumkinf.base.conversion import as_real
 from quantumkinf.base.errors import ConvergenceError, InputError, LimitError
-from quantumkinf.base.linear_algebra import Array, dagger
-from quantumkinf.base.observables import Observable, as_measurement, as_observable, spectral_laws
+from quantumkinf.base.linear_algebra import Array, dagger, from_coordinates, to_coordinates
+from quantumkinf.base.observables import Observable, as_measurement, as_observable, merge_levels, spectral_laws
 from quantumkinf.base.results import Result
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.settings import (
     PauliSettings,
     Settings,
     all_pauli_settings,
-    hermitian_matrix,
     padded_effects,
-    real_entries,
 )
 from quantumkinf.base.states import States, as_arms, as_state
 from quantumkinf.base.types import ArmsLike, EffectLike, StateLike
@@ -204,7 +202,7 @@ def menu_constants(arms: ArmsLike, effect: EffectLike, menu: MenuLike = "pauli")
     inf
     """
     states = as_arms(arms, limit=MAX_MENU_DIMENSION)
-    observable = as_observable(effect, "effect", states.dimension)
+    observable = merge_levels(as_observable(effect, "effect", states.dimension), states)
     bandit = spectral_laws(states, observable)
     names = list(map(str, arms if isinstance(arms, Mapping) else range(len(bandit.gaps))))
     settings = _as_menu(menu, states.dimension)
@@ -275,13 +273,13 @@ def _rate(
 
     laws = np.tensordot(effects, state.matrices, ([2, 3], [1, 0])).real
     laws[laws < round_off(1)] = 0
-    values, basis = observable.eigenvalues, observable.eigenvectors
+    values, basis = observable.centred, observable.eigenvectors
     if np.isfinite(spectral.value):
-        costs = (values[-1] - values) / (values[-1] - threshold)
+        costs = (values[-1] - values) / (values[-1] - (threshold - observable.offset))
     else:  # The threshold is the largest eigenvalue, so Λ is the states of its eigenspace.
-        basis = basis[:, values >= values[-1] - observable.tolerance * observable.norm]
+        basis = basis[:, merge_levels(observable).level_starts[-1] :]
         costs = np.zeros(basis.shape[1])
-    rows = real_entries(dagger(basis) @ effects @ basis).reshape(laws.size, -1)
+    rows = to_coordinates(dagger(basis) @ effects @ basis).reshape(laws.size, -1)
     impossible = (laws > 0) & (abs(rows).max(-1) < round_off(len(basis))).reshape(laws.shape)
     if impossible.any():  # Such an outcome rules out all of Λ at once.
         weights = impossible.any(-1) / impossible.any(-1).sum()
@@ -317,7 +315,7 @@ class _Problem(NamedTuple):
     """Minimise t, where each KL(Pⱼρ‖Pⱼσ) ≤ t, Tr σW ≤ 1, Tr σ = 1 and σ is positive."""
 
     laws: Array  #: (settings, outcomes), of ρ
-    rows: Array  #: (cells, d²): the real entries of each effect, in the eigenbasis of F
+    rows: Array  #: (cells, d²): the coordinates of each effect, in the eigenbasis of F
     costs: Array  #: (d,): the eigenvalues of W = (f_max − F)/(f_max − μ)
 
 
@@ -346,7 +344,7 @@ def _interior_points(problem: _Problem, sigma: Array, scale: float) -> Iterator[
     jacobian[:-1, -1], jacobian[-1, :-1] = -1, np.diag(costs).ravel()
     dual = np.zeros(0)
     for step in range(_MAX_STEPS):
-        entries = real_entries(sigma).ravel()
+        entries = to_coordinates(sigma)
         predicted = (rows @ entries).reshape(laws.shape).clip(np.finfo(float).tiny)
         slopes = (predicted - laws) / predicted
         divergences = kl_terms(laws, predicted).sum(-1)
@@ -359,7 +357,7 @@ def _interior_points(problem: _Problem, sigma: Array, scale: float) -> Iterator[
             multipliers, dual = complementarity / slacks, complementarity * np.linalg.inv(sigma)
 
         normalised = multipliers / multipliers[:-1].sum()
-        payoff = hermitian_matrix(-(normalised @ jacobian)[:-1].reshape(d, d))
+        payoff = from_coordinates(-(normalised @ jacobian)[:-1])
         excess = np.linalg.eigvalsh(payoff)[-1] + normalised[-1]
         lower = normalised[:-1] @ divergences - np.log1p(excess) - round_off(1)
         yield _Point(float(lower), float(divergences.max()), normalised[:-1], sigma)
@@ -405,7 +403,7 @@ class _NewtonSystem:
         self.inverse_roots = np.linalg.inv(np.linalg.cholesky(np.array([sigma, dual])))
         self.inverse = dagger(self.inverse_roots[0]) @ self.inverse_roots[0]
         d, size = len(sigma), len(hessian)
-        # The map X ↦ (Z X σ⁻¹ + σ⁻¹ X Z)/2, on real entries.
+        # The map X ↦ (Z X σ⁻¹ + σ⁻¹ X Z)/2, in coordinates.
         product = 0.5 * dual[:, None, :, None] * self.inverse.T[None, :, None, :]
         barrier = product.real + product.imag.transpose(0, 1, 3, 2)
         barrier += (product.real - product.imag.transpose(0, 1, 3, 2)).transpose(1, 0, 3, 2)
@@ -439,7 +437,7 @@ class _NewtonSystem:
         size = self.sigma.size
         centring = 0.5 * (centring + dagger(centring))
         parts = (
-            real_entries(centring).ravel(),
+            to_coordinates(centring),
             (-1, 1 - self.sigma.trace().real),
             -products / self.multipliers - self.residuals,
         )
@@ -448,7 +446,7 @@ class _NewtonSystem:
         right[: size + 1] -= self.multipliers @ self.jacobian
         right[size + 2 :] += self.slacks
         solution = dgetrs(*self.factors, right)[0]
-        change = hermitian_matrix(solution[:size].reshape(self.sigma.shape))
+        change = from_coordinates(solution[:size])
         coupling = self.dual @ change @ self.inverse
         dual = centring - 0.5 * (coupling + dagger(coupling)) - self.dual
         slacks = -self.residuals - self.jacobian @ solution[: size + 1]

@@ -1,7 +1,20 @@
 """From a laboratory's counts to a fitted state, and to regret constants with error bars."""
 
+from quantumkinf.counts.constants import ArmEstimate, EstimatedConstants, estimate_constants
 from quantumkinf.counts.counts import Counts
 from quantumkinf.counts.fit import StateFit, fit_state
+from quantumkinf.counts.intervals import Interval
+from quantumkinf.counts.means import PauliMeans
 from quantumkinf.counts.model_check import ModelCheck
 
-__all__ = ["Counts", "ModelCheck", "StateFit", "fit_state"]
+__all__ = [
+    "ArmEstimate",
+    "Counts",
+    "EstimatedConstants",
+    "Interval",
+    "ModelCheck",
+    "PauliMeans",
+    "StateFit",
+    "estimate_constants",
+    "fit_state",
+]

@@ -1,6 +1,7 @@
 """The regret constants of measured sources, each with a confidence interval."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil
 from typing import Any, ClassVar, NamedTuple, TypeAlias
@@ -15,12 +16,14 @@ from quantumkinf.base.repair import Eigenspaces, nearest_laws
 from quantumkinf.base.results import Result
 from quantumkinf.base.states import as_state
 from quantumkinf.base.types import EffectLike
-from quantumkinf.confusing_sets.d_inf import d_inf
-from quantumkinf.confusing_sets.k_inf import classical_k_inf, k_inf
+from quantumkinf.confusing_sets.d_inf import solve_d_inf
+from quantumkinf.confusing_sets.halfspace import half_space
+from quantumkinf.confusing_sets.k_inf import classical_k_inf, solve_k_inf
 from quantumkinf.counts import resampling
 from quantumkinf.counts.counts import Counts, as_counts
-from quantumkinf.counts.fit import StateFit
+from quantumkinf.counts.fit import MAX_FIT_DIMENSION, StateFit
 from quantumkinf.counts.intervals import Interval, central_range, printed_estimate
+from quantumkinf.counts.labels import bits_of
 from quantumkinf.counts.means import PauliMeans
 from quantumkinf.counts.model_check import ModelCheck
 from quantumkinf.counts.resampling import SourceEstimate, StateEstimate
@@ -202,96 +205,128 @@ def estimate_constants(
         for (name, source), rng in zip(given.items(), rngs, strict=True)
     ]
 
-    # Each array has a row for the estimate, then one for each draw, and a column for each arm.
-    raw_laws = np.stack([source.laws for source in sources], axis=1)
-    laws = nearest_laws(raw_laws.reshape(-1, len(spaces.values)), spaces.values)
-    laws = laws.reshape(raw_laws.shape)
-    raw_means = raw_laws @ spaces.values
-    means = np.where(raw_means > 1 - _TIE, 1.0, raw_means.clip(0))
-    best_means, leader = means.max(-1), int(raw_means[0].argmax())
-    gaps = best_means[:, None] - means
-    gaps[gaps <= _TIE] = 0
-    rows, columns = np.nonzero(gaps)
-    divergences = np.zeros_like(gaps)
-    divergences[rows, columns] = solve_laws(
-        laws[rows, columns], np.tile(spaces.values, (len(rows), 1)), best_means[rows], np.ones(len(rows))
-    )[0]
-    terms = width * np.divide(gaps, divergences, out=np.zeros_like(gaps), where=divergences > 0)
     exact = np.array([isinstance(source, np.ndarray) for source in given.values()])
-    rivals = (gaps == 0) & (np.arange(len(sources)) != leader) & ~(exact & exact[leader])
-
-    def constant(terms: Array) -> tuple[float, Array]:
-        """The sum of `terms`, and its interval. A rival for the best mean makes it unbounded."""
-        sums = terms.sum(-1)
-        unbounded = np.where(rivals.any(-1), np.inf, sums)
-        tied = np.where((gaps == 0).sum(-1) > 1, unbounded, sums)
-        ends = central_range(tied, confidence)[0], central_range(unbounded, confidence)[1]
-        return float(unbounded[0]), np.array(ends)
-
-    mean_ends, gap_ends, k_ends = (central_range(x, confidence) for x in (means, gaps, divergences))
-    shares = np.divide(gaps, 1 - means, out=np.zeros_like(gaps), where=gaps > 0)
-    ratios = _ratios(sources, spaces, np.vstack([shares[:1], central_range(shares, confidence)]), gaps.any(0))
-    point = classical_k_inf(laws[0], spaces.values, best_means[0])
-    k_bounds = np.array([point.lower, point.upper]) * 1.0
-    k_bounds = np.where(gaps[0] > 0, k_bounds, 0.0)
-    k_bounds = np.array([np.minimum(k_bounds[0], divergences[0]), np.maximum(k_bounds[1], divergences[0])])
-
-    estimates = []
-    for arm, (name, source) in enumerate(zip(given, sources, strict=True)):
-        k, ratio = float(divergences[0, arm]), ratios[:, arm]
-        known = not np.isnan(ratio[0])
-        estimates.append(
-            ArmEstimate(
-                name=name,
-                mean=bottom + width * float(means[0, arm]),
-                gap=width * float(gaps[0, arm]),
-                k_inf=k,
-                d_inf=k * float(ratio[0]) if known else None,
-                ratio=(1 / float(ratio[0]) if 0 < k < np.inf else np.nan) if known else None,
-                commutes=None,
-                k_inf_bounds=Bounds(*k_bounds[:, arm].tolist()),
-                d_inf_bounds=Bounds(*(k_bounds[:, arm] * ratio[0]).tolist()) if known else None,
-                mean_interval=Interval(*(bottom + width * mean_ends[:, arm]).tolist()),
-                gap_interval=Interval(*(width * gap_ends[:, arm]).tolist()),
-                k_inf_interval=Interval(*k_ends[:, arm].tolist()),
-                d_inf_interval=Interval(*(k_ends[:, arm] * ratio[1:]).tolist()) if known else None,
-                check=source.check,
-            )
-        )
-
-    def numerical(value: float, bounds: Array) -> Bounds:
-        worse = gaps[0] > 0
-        sums = (width * gaps[0, worse] / bounds[::-1, worse].clip(np.finfo(float).tiny)).sum(-1)
-        return Bounds(*sums.tolist()) if np.isfinite(value) else Bounds(value, value)
-
-    single_copy, single_ends = constant(terms)
-    floor: tuple[Any, ...] = None, None, None
-    # The leader's own D_inf matters only in draws in which it loses the lead.
-    if not np.isnan(np.delete(ratios[0], leader)).any():
-        central, least, greatest = ratios
-        central, least = np.nan_to_num(central, nan=1), np.nan_to_num(least, nan=1)
-        value = constant(terms / central)[0]
-        low = constant(terms / np.nan_to_num(greatest, nan=np.inf))[1][0]
-        high = constant(terms / least)[1][1]
-        floor = value, Interval(float(low), float(high)), numerical(value, k_bounds * central)
-    notes = *observable.notes, *_notes(given, estimates, confidence, single_ends[1], best_means[0])
+    table = _Draws(sources, spaces.values, exact, confidence)
+    ratios = _ratios(sources, spaces, table.gap_shares(), needed=table.gaps.any(0))
+    estimates = [
+        table.arm(arm, name, bottom, width, ratios[:, arm], source.check)
+        for arm, (name, source) in enumerate(zip(given, sources, strict=True))
+    ]
+    single = table.constant(width, np.ones_like(ratios))
+    # The leader's own D_inf matters only in the draws in which it loses the lead.
+    is_open = np.isnan(np.delete(ratios[0], table.leader)).any()
+    floor = (None, None, None) if is_open else table.constant(width, ratios)
+    at_top = table.best_means[0] == 1 and len(given) > 1
+    notes = _notes(given, estimates, confidence, single[1].high == np.inf, at_top)
     return EstimatedConstants(
-        single_copy=single_copy,
+        single_copy=single[0],
         memory_floor=floor[0],
-        single_copy_interval=Interval(*single_ends.tolist()),
+        single_copy_interval=single[1],
         memory_floor_interval=floor[1],
-        single_copy_bounds=numerical(single_copy, k_bounds),
+        single_copy_bounds=single[2],
         memory_floor_bounds=floor[2],
-        best_mean=bottom + width * float(best_means[0]),
+        best_mean=estimates[table.leader].mean,
         arms=tuple(estimates),
         confidence=confidence,
-        notes=notes,
+        notes=(*observable.notes, *notes),
     )
+
+
+class _Draws:
+    """Means, gaps and K_inf, for rewards in [0, 1].
+
+    Each array has a row for the estimate, then one for each draw, and a column for each arm.
+    """
+
+    def __init__(
+        self, sources: list[SourceEstimate], values: Array, exact: Array, confidence: float
+    ) -> None:
+        self.confidence = confidence
+        raw_laws = np.stack([source.laws for source in sources], axis=1)
+        raw_means = raw_laws @ values
+        self.leader = int(raw_means[0].argmax())
+        self.means = np.where(raw_means > 1 - _TIE, 1.0, raw_means.clip(0))
+        self.best_means = self.means.max(-1)
+        self.gaps = self.best_means[:, None] - self.means
+        self.gaps[self.gaps <= _TIE] = 0
+        #: Whether another arm is at least as good as the estimate's best. Exact states may tie.
+        rivals = (self.gaps == 0) & ~(exact & exact[self.leader])
+        self.contested = np.delete(rivals, self.leader, axis=1).any(-1)
+
+        rows, arms = np.nonzero(self.gaps)
+        laws, thresholds = nearest_laws(raw_laws[rows, arms], values), self.best_means[rows]
+        self.k_inf, self.k_inf_bounds = np.zeros_like(self.gaps), np.zeros((2, len(sources)))
+        self.k_inf[rows, arms] = solve_laws(
+            laws, np.tile(values, (len(laws), 1)), thresholds, np.ones(len(laws))
+        )[0]
+        if (first := rows == 0).any():
+            found = classical_k_inf(laws[first], values, thresholds[0])
+            self.k_inf[0, arms[first]] = found.value
+            self.k_inf_bounds[:, arms[first]] = found.lower, found.upper
+
+    def gap_shares(self) -> Array:
+        """Each gap over the arm's distance from the top `(3, arms)`: the estimate and its ends."""
+        shares = self.gaps / np.maximum(1 - self.means, _TIE)
+        return np.vstack([shares[0], central_range(shares, self.confidence)])
+
+    def arm(
+        self,
+        arm: int,
+        name: str,
+        bottom: float,
+        width: float,
+        ratios: Array,
+        check: ModelCheck | None,
+    ) -> ArmEstimate:
+        """One arm's row, for rewards from `bottom` to `bottom + width` and these D_inf / K_inf."""
+        columns = bottom + width * self.means[:, arm], width * self.gaps[:, arm], self.k_inf[:, arm]
+        figures = np.stack(columns, axis=-1)
+        mean, gap, single = figures[0].tolist()
+        mean_ends, gap_ends, single_ends = central_range(figures, self.confidence).T
+        ratio, bounds = float(ratios[0]), self.k_inf_bounds[:, arm]
+        known = not np.isnan(ratio)
+        return ArmEstimate(
+            name=name,
+            mean=mean,
+            gap=gap,
+            k_inf=single,
+            d_inf=single * ratio if known else None,
+            ratio=(1 / ratio if 0 < single < np.inf else np.nan) if known else None,
+            commutes=None,
+            k_inf_bounds=Bounds(*bounds.tolist()),
+            d_inf_bounds=Bounds(*(bounds * ratio).tolist()) if known else None,
+            mean_interval=Interval(*mean_ends.tolist()),
+            gap_interval=Interval(*gap_ends.tolist()),
+            k_inf_interval=Interval(*single_ends.tolist()),
+            d_inf_interval=Interval(*(single_ends * ratios[1:]).tolist()) if known else None,
+            check=check,
+        )
+
+    def constant(self, width: float, ratios: Array) -> tuple[float, Interval, Bounds]:
+        """Σ gap / (ratio · K_inf), with its interval and its bracket.
+
+        The upper end takes the sum as infinite in a draw in which the lead is contested, since an
+        exact tie lies between that draw and the estimate. The lower end assumes no exact tie.
+        """
+        central, least, greatest = np.nan_to_num(ratios, nan=1.0)
+        greatest[np.isnan(ratios[2])] = np.inf
+        terms = width * self.gaps / np.maximum(self.k_inf, np.finfo(float).tiny)
+        tied = self.contested & ((self.gaps == 0).sum(-1) > 1)
+        lows = np.where(tied, np.inf, (terms / greatest).sum(-1))
+        highs = np.where(self.contested, np.inf, (terms / least).sum(-1))
+        interval = central_range(lows, self.confidence)[0], central_range(highs, self.confidence)[1]
+        if self.contested[0]:
+            return np.inf, Interval(*map(float, interval)), Bounds(np.inf, np.inf)
+        extremes = central * np.maximum(self.k_inf_bounds[::-1], np.finfo(float).tiny)
+        bounds = Bounds(*(width * self.gaps[0] / extremes).sum(-1).tolist())
+        return float((terms[0] / central).sum()), Interval(*map(float, interval)), bounds
 
 
 def _as_sources(arms: SourcesLike, dimension: int) -> dict[str, Counts | PauliMeans | Array]:
     """The sources by name. A mapping or a table is read as counts, and an array as a state."""
-    if isinstance(arms, str) or hasattr(arms, "columns") or not np.iterable(arms):
+    parts = arms.values() if isinstance(arms, Mapping) else ()
+    is_one_source = any(isinstance(part, Mapping) and any(map(bits_of, part)) for part in parts)
+    if is_one_source or isinstance(arms, str) or hasattr(arms, "columns") or not np.iterable(arms):
         raise InputError("arms must be a sequence of sources; write [counts] for just one")
     sources: dict[str, Counts | PauliMeans | Array] = {}
     for label, arm in arms.items() if isinstance(arms, Mapping) else enumerate(arms):
@@ -343,8 +378,8 @@ def _ratios(
         shares = gap_shares[:, arm].clip(*_GAP_SHARES)[[0, 1, 2, 1, 2]]
         states = np.array([estimate.state, *_purest_and_most_mixed(estimate)])[[0, 1, 1, 2, 2]]
         means = spaces.laws(states) @ spaces.values
-        thresholds = means + shares * (1 - means)
-        single, memory = (solve(states, effect, thresholds).value for solve in (k_inf, d_inf))
+        problem = half_space(states, effect, means + shares * (1 - means))
+        single, memory = solve_k_inf(problem).value, solve_d_inf(problem).value
         usable = (single > 0) & np.isfinite(single)
         found = np.divide(memory, single, out=np.ones(5), where=usable).clip(1)
         ratios[:, arm] = found[0], found.min(), found.max()
@@ -363,33 +398,37 @@ def _notes(
     given: dict[str, Counts | PauliMeans | Array],
     arms: list[ArmEstimate],
     confidence: float,
-    highest_constant: float,
-    scaled_best_mean: float,
+    may_tie: bool,
+    at_top: bool,
 ) -> list[str]:
-    notes = [f"Warning, {arm.name}: {arm.check}." for arm in arms if arm.check and not arm.check.passed]
-    if highest_constant == np.inf:
+    failed = [arm for arm in arms if arm.check and not arm.check.passed]
+    notes = [f"For {arm.name}, {arm.check}." for arm in failed]
+    if may_tie:
         notes.append("A tie for the best mean is not excluded, so the constants have no upper end.")
-    elif scaled_best_mean == 1 and len(arms) > 1:
-        notes.append("The best mean is estimated at the end of the spectrum, where the constants are 0.")
-    sources = given.items()
-    subjects = {
-        "D_inf is left open where the measurements do not determine the state": [
-            arm.name for arm in arms if arm.d_inf is None
-        ],
-        "The errors of Pauli means are taken as independent and normal": [
-            name for name, source in sources if isinstance(source, PauliMeans)
-        ],
-        "Counts with fractions are taken as numbers of detections; if they are averages or rates, "
-        "give the totals": [
-            name for name, source in sources if isinstance(source, Counts) and (source.values % 1).any()
-        ],
-        "A state given as a matrix is taken as exact": [
-            name for name, source in sources if isinstance(source, np.ndarray)
-        ],
-    }
-    notes += [f"{note} ({', '.join(names)})." for note, names in subjects.items() if names]
-    notes.append(f"The {100 * confidence:g}% intervals cover shot noise, not errors of calibration.")
-    return notes
+    elif at_top:
+        notes.append("The best mean is estimated as the best possible, which makes the constants 0.")
+    subjects: dict[str, list[str]] = defaultdict(list)
+    for arm, source in zip(arms, given.values(), strict=True):
+        for note in _caveats(arm, source):
+            subjects[note].append(arm.name)
+    notes += [f"For {', '.join(names)}, {note}." for note, names in subjects.items()]
+    return [*notes, f"The {100 * confidence:g}% intervals cover shot noise, not calibration."]
+
+
+def _caveats(arm: ArmEstimate, source: Counts | PauliMeans | Array) -> Iterator[str]:
+    if isinstance(source, np.ndarray):
+        yield "the state is taken as exact"
+    elif isinstance(source, PauliMeans):
+        yield "the errors of the Pauli means are taken as independent and normal"
+    else:
+        yield from source.notes
+        if (source.values % 1).any():
+            yield "fractional counts are taken as totals; if they are averages or rates, give totals"
+        if source.dimension > MAX_FIT_DIMENSION:
+            yield "the model is not checked, and D_inf is left open, beyond 7 qubits"
+            return
+    if arm.d_inf is None:
+        yield "the measurements do not determine the state, so D_inf is left open"
 
 
 def _joined(value: str, interval: str) -> str:
