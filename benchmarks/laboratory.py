@@ -133,7 +133,10 @@ def interval_rows() -> Iterator[list[object]]:
     effect = "(II + XX - YY + ZZ)/4"
     files = [str(EXAMPLES / name) for name in ("alice.json", "bob.csv")]
     bell = [arm for file in files for arm in qk.files.read_counts(file).values()]
-    yield ["the same, two Bell arms", duration(timed(lambda: qk.estimate_constants(bell, effect))[0])]
+    yield [
+        "the same, two Bell arms",
+        duration(timed(lambda: qk.estimate_constants(bell, effect))[0]),
+    ]
     command = [sys.executable, "-m", "quantumkinf_cli", "constants", "--effect", effect, *files]
     times = []
     for _ in range(3):
@@ -147,7 +150,12 @@ def main() -> None:
     warnings.simplefilter("ignore")
     parts = sys.argv[1:] or ["fit", "menu", "intervals"]
     if "fit" in parts:
-        peers = ["qiskit-experiments ÷ ours", "its deficit", "Quantum-Tomography ÷ ours", "its deficit"]
+        peers = [
+            "qiskit-experiments ÷ ours",
+            "its deficit",
+            "Quantum-Tomography ÷ ours",
+            "its deficit",
+        ]
         print_table("`fit_state`", ["qubits", "ours", *peers], fit_rows())
     if "menu" in parts:
         peers = ["Clarabel ÷ ours", "its error", "SCS ÷ ours", "its error"]

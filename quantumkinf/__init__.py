@@ -21,10 +21,10 @@ from quantumkinf.regret.constants import ArmConstants, Bounds, RegretConstants, 
 from quantumkinf.version import __version__
 
 if TYPE_CHECKING:
-    from quantumkinf import certify, files, plots
+    from quantumkinf import certify, counts, files, plots
     from quantumkinf.blocks import block_envelope, max_min_search, orbit, worst_case
     from quantumkinf.confusing_sets.menus import menu_constants, menu_rate
-    from quantumkinf.counts import Counts, fit_state
+    from quantumkinf.counts import Counts, PauliMeans, estimate_constants, fit_state
 
 __all__ = [
     "ArmConstants",
@@ -43,6 +43,7 @@ __all__ = [
     "LimitError",
     "MeasuredRelativeEntropy",
     "MeasurementLike",
+    "PauliMeans",
     "RegretConstants",
     "Spectrum",
     "StateLike",
@@ -51,7 +52,9 @@ __all__ = [
     "block_envelope",
     "certify",
     "classical_k_inf",
+    "counts",
     "d_inf",
+    "estimate_constants",
     "files",
     "fit_state",
     "k_inf",
@@ -72,7 +75,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Load, on first use, the parts that are large or need more than NumPy."""
-    if name in ("certify", "files", "plots"):
+    if name in ("certify", "counts", "files", "plots"):
         return import_module(f"{__name__}.{name}")
     if name in ("Counts", "PauliMeans", "estimate_constants", "fit_state"):
         return getattr(import_module(f"{__name__}.counts"), name)

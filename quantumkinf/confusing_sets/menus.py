@@ -18,7 +18,13 @@ import numpy as np
 from quantumkinf.base.conversion import as_real
 from quantumkinf.base.errors import ConvergenceError, InputError, LimitError
 from quantumkinf.base.linear_algebra import Array, dagger, from_coordinates, to_coordinates
-from quantumkinf.base.observables import Observable, as_measurement, as_observable, merge_levels, spectral_laws
+from quantumkinf.base.observables import (
+    Observable,
+    as_measurement,
+    as_observable,
+    merge_levels,
+    spectral_laws,
+)
 from quantumkinf.base.results import Result
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.settings import (

@@ -336,7 +336,9 @@ def _as_sources(arms: SourcesLike, dimension: int) -> dict[str, Counts | PauliMe
         elif not isinstance(arm, Counts | PauliMeans):
             arm = as_state(arm, name, dimension).matrices
         if not isinstance(arm, np.ndarray) and arm.dimension != dimension:
-            raise InputError(f"{name} has dimension {arm.dimension}, but the effect has {dimension}")
+            raise InputError(
+                f"{name} has dimension {arm.dimension}, but the effect has {dimension}"
+            )
         if str(label) in sources:
             raise InputError(f"two arms are named {label}")
         sources[str(label)] = arm
@@ -389,7 +391,9 @@ def _ratios(
 def _purest_and_most_mixed(estimate: StateEstimate) -> Array:
     """The linear estimate with its eigenvalues lowered, and with them raised, by its noise."""
     eigenvalues, eigenvectors = np.linalg.eigh(estimate.linear)
-    spectra = np.array([(eigenvalues - estimate.noise).clip(0), eigenvalues.clip(0) + estimate.noise])
+    spectra = np.array(
+        [(eigenvalues - estimate.noise).clip(0), eigenvalues.clip(0) + estimate.noise]
+    )
     spectra[0, -1] += not spectra[0].any()
     return from_spectrum(spectra / spectra.sum(-1, keepdims=True), eigenvectors)
 
@@ -406,7 +410,9 @@ def _notes(
     if may_tie:
         notes.append("A tie for the best mean is not excluded, so the constants have no upper end.")
     elif at_top:
-        notes.append("The best mean is estimated as the best possible, which makes the constants 0.")
+        notes.append(
+            "The best mean is estimated as the best possible, which makes the constants 0."
+        )
     subjects: dict[str, list[str]] = defaultdict(list)
     for arm, source in zip(arms, given.values(), strict=True):
         for note in _caveats(arm, source):
@@ -423,7 +429,7 @@ def _caveats(arm: ArmEstimate, source: Counts | PauliMeans | Array) -> Iterator[
     else:
         yield from source.notes
         if (source.values % 1).any():
-            yield "fractional counts are taken as totals; if they are averages or rates, give totals"
+            yield "fractional counts are taken as totals; for averages or rates, give the totals"
         if source.dimension > MAX_FIT_DIMENSION:
             yield "the model is not checked, and D_inf is left open, beyond 7 qubits"
             return

@@ -378,6 +378,26 @@ class Counts:
             self.settings.select(rows), self.values[rows], self.exposures[rows]
         )
 
+    def with_bits_reversed(self) -> "Counts":
+        """The counts with each outcome of a Pauli setting read from its other end.
+
+        Returns
+        -------
+        Counts
+            Other kinds of counts have no bits, and are returned as they are.
+
+        Examples
+        --------
+        >>> from quantumkinf import Counts
+        >>> Counts({"XZ": {"01": 7}}).with_bits_reversed().values.tolist()
+        [[0.0, 0.0, 7.0, 0.0]]
+        """
+        if not isinstance(self.settings, PauliSettings):
+            return self
+        turned = Counts.from_arrays(self.settings, labels.with_bits_reversed(self.values))
+        turned.notes = self.notes
+        return turned
+
     def __add__(self, other: CountsLike) -> "Counts":
         other = as_counts(other, "the counts to add")
         settings, rows = _union(self.settings, other.settings)

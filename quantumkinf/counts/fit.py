@@ -13,7 +13,6 @@ from quantumkinf.base.linear_algebra import Array, dagger
 from quantumkinf.base.results import Result, to_jsonable
 from quantumkinf.base.settings import ExplicitSettings, PauliSettings, Settings
 from quantumkinf.counts.counts import Counts, CountsLike, as_counts
-from quantumkinf.counts.labels import with_bits_reversed
 from quantumkinf.counts.likelihood import maximise_likelihood
 from quantumkinf.counts.model_check import ModelCheck, check_model
 
@@ -138,7 +137,7 @@ def checked_fit(counts: Counts, name: str) -> StateFit:
     check_dimension(counts.dimension, name, MAX_FIT_DIMENSION)
     fit = _fit(counts)
     if isinstance(counts.settings, PauliSettings) and counts.dimension > 2 and not fit.check.passed:
-        other = _fit(Counts.from_arrays(counts.settings, with_bits_reversed(counts.values))).check
+        other = _fit(counts.with_bits_reversed()).check
         if other.passed and other.deviance < fit.check.deviance - _DECISIVE_DEVIANCE:
             raise InputError(
                 f"{name}: these fit a state only with the bits of each outcome reversed (deviance "

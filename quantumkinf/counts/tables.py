@@ -9,7 +9,8 @@ from quantumkinf.counts.labels import bits_of, is_pauli_setting, is_polarisation
 
 #: The headers of each kind of column, in any case, and perhaps followed by a unit in brackets.
 _HEADERS = {
-    "setting": r"(?:meas(?:urement)?[ _])?(?:settings?|bas[ie]s)|measurement|project(?:or|ion)|pauli",
+    "setting": r"(?:meas(?:urement)?[ _])?(?:settings?|bas[ie]s)|measurement|pauli"
+    r"|project(?:or|ion)",
     "outcome": r"outcomes?|bit[ _]?strings?|bits|results?",
     "count": r"(?:raw[ _])?(?:counts?|coincidences?|coinc\.?|coincidence[ _]counts?)|n|occurrences"
     r"|clicks",
@@ -76,7 +77,9 @@ def table_entries(headers: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Entr
 
     if len(outcomes) > 1:
         settings = named.get("setting") or _joined_settings(unnamed)
-        outcomes = [p for p, header in enumerate(headers) if p in outcomes or str(header).isdecimal()]
+        outcomes = [
+            p for p, header in enumerate(headers) if p in outcomes or str(header).isdecimal()
+        ]
         labels = _restored_outcomes([headers[p] for p in outcomes], settings[0])
         by_row = (Pairs(zip(labels, (row[p] for p in outcomes), strict=True)) for row in rows)
         shots = named.get("shots") or named.get("count")

@@ -149,7 +149,9 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
                 return None
         elif len(row.cells) > 1 and (body := _body(rows[place + 1 :], row)) and _heads(row, body):
             return row.cells, body
-    body = _body([row for row in rows[:] if any(_number(cell) is not None for cell in row.cells[1:])], None)
+    body = _body(
+        [row for row in rows[:] if any(_number(cell) is not None for cell in row.cells[1:])], None
+    )
     headers = _supplied_headers(body) if body else None
     return (headers, body) if headers else None
 
@@ -199,7 +201,9 @@ def _supplied_headers(body: list[Row]) -> list[str] | None:
     if all(map(is_polarisation_setting, first[:-1])):
         if _are_photon_counts([cell for row in body for cell in row.cells[:-1]], values):
             return ["setting", "count"] if len(first) == 2 else [""] * (len(first) - 1) + ["count"]
-    elif is_polarisation_setting(first[0]) and re.search("[DRL]", "".join(r.cells[0] for r in body)):
+    elif is_polarisation_setting(first[0]) and re.search(
+        "[DRL]", "".join(r.cells[0] for r in body)
+    ):
         raise InputError("cannot tell which column holds the counts; head it 'count'")
     elif is_pauli_setting(first[0]):
         qubits = len(letters_of(first[0]))
@@ -225,7 +229,9 @@ def _cells(headers: list[str], body: list[Row]) -> Iterator[list[Any]]:
         for place, (header, kind) in enumerate(zip(headers, kinds, strict=True))
     ]
     counted = [place for place, kind in enumerate(kinds) if numeric[place] and kind != "exposure"]
-    marked = [(row, text) for row in body for p in counted if re.search("[.,]", text := _cell(row, p))]
+    marked = [
+        (row, text) for row in body for p in counted if re.search("[.,]", text := _cell(row, p))
+    ]
     if marked and all(_THOUSANDS.fullmatch(text) for _, text in marked):
         row, text = marked[0]
         raise row.fault(f"{text!r} may have decimals or thousands; write counts without separators")

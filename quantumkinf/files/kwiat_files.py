@@ -35,7 +35,7 @@ def is_kwiat_text(text: str) -> bool:
 
 
 def counts_from_text(text: str, path: Path) -> Counts:
-    """The counts of a data file. The settings come from it, or from its twin with "conf" for "data"."""
+    """The counts of a file of data. A file named alike, with "conf" for "data", adds settings."""
     fields = _assignments(text)
     if "tomo_input" not in fields:
         raise InputError("this holds settings but no tomo_input; give the file of data instead")
@@ -95,7 +95,9 @@ def counts_from_document(content: Mapping[str, Any]) -> Counts:
         kets, values, exposures = [], [], []
         for entry in content["data"]:
             photons = len(entry["basis"])
-            check_entries((len(content["data"]), 4 ** min(photons, 20)), "the projectors", "use fewer")
+            check_entries(
+                (len(content["data"]), 4 ** min(photons, 20)), "the projectors", "use fewer"
+            )
             kets.append(reduce(np.kron, (states[name] for name in entry["basis"])))
             # The counts of single photons come first, and the full coincidence last.
             if len(entry["counts"]) not in (1, photons + 1, 2**photons - 1):

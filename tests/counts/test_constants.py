@@ -122,7 +122,9 @@ def test_pauli_means_with_standard_errors():
     means = PauliMeans({"XX": 0.9, "YY": -0.92, "ZZ": 0.95}, {"XX": 0.03, "YY": 0.04, "ZZ": 0})
     arm = estimate_constants([means], BELL).arms[0]
     error = 0.05 / 4
-    assert arm.mean_interval == pytest.approx(0.9425 + np.array([-1.96, 1.96]) * error, abs=0.3 * error)
+    assert arm.mean_interval == pytest.approx(
+        0.9425 + np.array([-1.96, 1.96]) * error, abs=0.3 * error
+    )
     with pytest.raises(InputError, match="mean of XY is missing"):
         estimate_constants([means], "XY")
     with pytest.raises(InputError, match="YY needs a standard error"):
