@@ -14,7 +14,7 @@ from quantumkinf.base.linear_algebra import Array, from_spectrum
 from quantumkinf.base.observables import as_observable, merge_levels
 from quantumkinf.base.repair import Eigenspaces, nearest_laws
 from quantumkinf.base.results import Result
-from quantumkinf.base.states import as_state
+from quantumkinf.base.states import PartialState, as_state
 from quantumkinf.base.types import EffectLike
 from quantumkinf.confusing_sets.d_inf import solve_d_inf
 from quantumkinf.confusing_sets.halfspace import half_space
@@ -331,6 +331,11 @@ def _as_sources(arms: SourcesLike, dimension: int) -> dict[str, Counts | PauliMe
     sources: dict[str, Counts | PauliMeans | Array] = {}
     for label, arm in arms.items() if isinstance(arms, Mapping) else enumerate(arms):
         name, arm = f"arms[{label!r}]", arm.counts if isinstance(arm, StateFit) else arm
+        if isinstance(arm, PartialState):
+            raise InputError(
+                f"{name} has Pauli means with no errors, too few to fix a state; beside measured "
+                "arms, give its standard errors or its counts"
+            )
         if hasattr(arm, "items"):
             arm = as_counts(arm, name)
         elif not isinstance(arm, Counts | PauliMeans):

@@ -15,12 +15,15 @@ from quantumkinf.base.pauli import pauli_coefficients, pauli_matrix, word_at, wo
 from quantumkinf.base.repair import Eigenspaces, nearest_state
 from quantumkinf.base.settings import is_unmeasured
 from quantumkinf.counts.counts import Counts
-from quantumkinf.counts.fit import MAX_FIT_DIMENSION, checked_fit
+from quantumkinf.counts.fit import MAX_FIT_DIMENSION, StateFit, checked_fit
 from quantumkinf.counts.means import PauliMeans
 from quantumkinf.counts.model_check import ModelCheck
 
 #: The norm of a random matrix varies little, so a few draws fix its mean.
 _NORM_DRAWS = 8
+#: Added to each Poisson variance, as a share of their mean, so that the weights depend little on
+#: the noise in the darkest counts, which would bias the estimate.
+_LEAST_VARIANCE = 0.05
 #: Counts are redrawn this many at a time, which bounds the memory.
 _CELLS_AT_ONCE = 2**20
 
@@ -43,6 +46,24 @@ class SourceEstimate(NamedTuple):
     check: ModelCheck | None = None
 
 
+def level_weights(counts: Counts, precisions: Array, spaces: Eigenspaces, name: str) -> Array:
+    """The weights `(settings, outcomes, levels)` that turn frequencies into the spectral law."""
+    settings, levels = counts.settings, len(spaces.values)
+    check_entries((levels, *settings.shape), f"the estimator for {name}", "use fewer settings")
+
+    def weights_of(values: Array, what: str) -> Array:
+        matrix = spaces.combination(values)
+        try:
+            return settings.weights(matrix, precisions, what, spaces.uncertainty)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+    # The effect itself comes first, since its terms are the ones that the user knows.
+    weights_of(spaces.values - spaces.values[0], "the effect")
+    what = "a spectral projector of the effect"
+    return np.stack([weights_of(unit, what) for unit in np.eye(levels)], axis=-1)
+
+
 def from_counts(
     counts: Counts, spaces: Eigenspaces, draws: int, rng: np.random.Generator, name: str
 ) -> SourceEstimate:
@@ -53,20 +74,11 @@ def from_counts(
     single binomial the quantiles are the mid-p interval.
     """
     settings, levels = counts.settings, len(spaces.values)
-    check_entries((levels, *settings.shape), f"the estimator for {name}", "use fewer settings")
     fit = checked_fit(counts, name) if counts.dimension <= MAX_FIT_DIMENSION else None
 
-    def weights_of(values: Array, what: str) -> Array:
-        try:
-            return settings.weights(
-                spaces.combination(values), counts.exposures, what, spaces.uncertainty
-            )
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-
-    mean_weights = weights_of(spaces.values, "the effect")
-    what = "a spectral projector of the effect"
-    weights = np.stack([weights_of(unit, what) for unit in np.eye(levels)], axis=-1)
+    precisions = _precisions(counts, fit)
+    weights = level_weights(counts, precisions, spaces, name)
+    mean_weights = weights @ spaces.values
     law = np.tensordot(counts.frequencies, weights, 2)
     if not law.sum() > 0:
         raise InputError(f"{name}: the counts are too few to estimate the source's brightness")
@@ -96,7 +108,9 @@ def from_counts(
         redrawn[np.arange(size), rng.choice(extremes, size)] += rng.standard_exponential(size)
         frequencies = _frequencies(counts, redrawn.reshape(size, *values.shape))
         laws.append(frequencies.reshape(size, -1) @ weights + constant)
-    state = _state_from_counts(counts, fit.state, rng) if fit and fit.determined else None
+    state = (
+        _state_from_counts(counts, precisions, fit.state, rng) if fit and fit.determined else None
+    )
     return SourceEstimate(_normalised(np.concatenate(laws)), state, fit.check if fit else None)
 
 
@@ -138,12 +152,26 @@ def from_state(state: Array, spaces: Eigenspaces, draws: int) -> SourceEstimate:
     return SourceEstimate(_normalised(laws), StateEstimate(state, state, 0.0))
 
 
-def _state_from_counts(counts: Counts, fitted: Array, rng: np.random.Generator) -> StateEstimate:
+def _precisions(counts: Counts, fit: StateFit | None) -> Array:
+    """The weight of each setting in the least squares: the inverse variance of its frequencies.
+
+    A dark projector has far less Poisson noise than a bright one. Allowing for that narrows the
+    interval of a fidelity of 0.996 about tenfold.
+    """
+    if fit is None or not counts.poisson:
+        return counts.exposures
+    expected = fit.expected[:, 0]
+    return counts.exposures**2 / (expected + _LEAST_VARIANCE * expected.mean() + 1)
+
+
+def _state_from_counts(
+    counts: Counts, precisions: Array, fitted: Array, rng: np.random.Generator
+) -> StateEstimate:
     # One further count a setting keeps a setting with a single outcome from looking exact.
     values = counts.values + 1 / counts.values.shape[1]
     redrawn = _frequencies(counts, rng.standard_gamma(values, (_NORM_DRAWS, *values.shape)))
     all_frequencies = counts.frequencies, _frequencies(counts, values), *redrawn
-    matrices = np.array([counts.settings.invert(f, counts.exposures) for f in all_frequencies])
+    matrices = np.array([counts.settings.invert(f, precisions) for f in all_frequencies])
     matrices /= np.trace(matrices, axis1=1, axis2=2).real[:, None, None]
     return StateEstimate(fitted, matrices[0], _mean_norm(matrices[2:] - matrices[1]))
 

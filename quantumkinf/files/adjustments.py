@@ -13,6 +13,7 @@ from quantumkinf.base.observables import Observable
 from quantumkinf.base.repair import Eigenspaces, nearest_state
 from quantumkinf.base.rounding import allowed_defect
 from quantumkinf.base.states import States, as_states
+from quantumkinf.counts import ModelCheck
 from quantumkinf.files.layouts import ROUNDING_ALLOWANCE, asymmetries, is_kets, sizes
 
 #: A trace or a norm further than this from 1 is not repaired: the file may hold counts, or only
@@ -20,7 +21,7 @@ from quantumkinf.files.layouts import ROUNDING_ALLOWANCE, asymmetries, is_kets, 
 _REPAIR_ALLOWANCE = 0.1
 _USE_REPAIR = "--repair (repair=True in Python)"
 
-Quantity = Literal["trace", "norm", "asymmetry", "least eigenvalue"]
+Quantity = Literal["trace", "norm", "asymmetry", "least eigenvalue", "deviance"]
 Kept = Literal["spectral law", "mean"] | None
 
 
@@ -33,9 +34,10 @@ class Adjustment:
     name : str
         The arm.
     kind : str
-        "renormalised" or "repaired".
+        "renormalised", "repaired", or "fitted" for the state that was fitted to counts.
     quantity : str
-        What was wrong: the "trace", "norm", "asymmetry" or "least eigenvalue".
+        What was wrong: the "trace", "norm", "asymmetry" or "least eigenvalue". For a fit, it is
+        the "deviance".
     found : float
         The value of that quantity in the file.
     distance : float
@@ -55,7 +57,7 @@ class Adjustment:
     """
 
     name: str
-    kind: Literal["renormalised", "repaired"]
+    kind: Literal["renormalised", "repaired", "fitted"]
     quantity: Quantity
     found: float
     distance: float
@@ -76,6 +78,18 @@ class Adjustment:
         if self.kind == "repaired" and not self.kept:
             return f"{text}; give effect= to keep its mean reward"
         return f"{text}, and kept its {self.kept}" if self.kept else text
+
+
+@dataclass(frozen=True)
+class Fitted(Adjustment):
+    """The record of a maximum-likelihood fit, which has no `distance`."""
+
+    check: ModelCheck | None = None
+    notes: tuple[str, ...] = ()  #: those of the counts
+
+    def __str__(self) -> str:
+        parts = "the state is the maximum-likelihood fit to its counts", self.check, *self.notes
+        return f"{self.name}: {'; '.join(map(str, parts))}"
 
 
 class Adjusted(NamedTuple):

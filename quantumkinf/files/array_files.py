@@ -10,10 +10,12 @@ from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.numbers import parse_number
 from quantumkinf.base.pauli import pauli_sum
-from quantumkinf.files.documents import DOCUMENT_SUFFIXES, read_document, read_text
+from quantumkinf.counts import Counts
+from quantumkinf.files.count_files import counts_in_document, counts_in_table, counts_in_text
+from quantumkinf.files.documents import DOCUMENT_SUFFIXES, parse_document, read_text
 from quantumkinf.files.named_arrays import StoredArray, load_chosen, refuse_pickle
 from quantumkinf.files.octave_text import is_octave_text, read_octave_text
-from quantumkinf.files.partial_means import StateData
+from quantumkinf.files.partial_means import Measured, StateData
 from quantumkinf.files.pauli_tables import is_pauli_table, states_from_table, written_sum
 from quantumkinf.files.schema import MatrixEntry
 from quantumkinf.files.tables import WORKBOOK_SUFFIXES, Row, read_tables, split_table
@@ -64,7 +66,7 @@ def read_arrays(location: Location) -> dict[str, Array]:
 
 
 def read_state_data(location: Location) -> dict[str, StateData]:
-    """Like `read_arrays`, for a location that holds states, which may be given by Pauli means."""
+    """Like `read_arrays`, for a location that holds states, or Pauli means or counts."""
     return _read(location, means_allowed=True)
 
 
@@ -78,9 +80,14 @@ def _read(location: Location, *, means_allowed: bool) -> dict[str, StateData]:
     if suffix in WORKBOOK_SUFFIXES:
         return _read_workbook(location, means_allowed)
     if suffix in DOCUMENT_SUFFIXES:
-        entry = read_document(path, MatrixEntry)
+        content = parse_document(path)
+        if counts := counts_in_document(content, path):
+            return _chosen(_measured(counts, path, means_allowed), location)
+        entry = MatrixEntry.from_content(content, path)
         return _chosen({"": (entry.state if means_allowed else entry.array)(str(path))}, location)
     text = read_text(path)
+    if counts := counts_in_text(text, path):
+        return _chosen(_measured(counts, path, means_allowed), location)
     if is_octave_text(text):
         return {**read_octave_text(text, path, key)}
     try:
@@ -128,6 +135,8 @@ def _read_workbook(location: Location, means_allowed: bool) -> dict[str, StateDa
 
 
 def _in_table(rows: list[Row], column: str | None, means_allowed: bool) -> dict[str, StateData]:
+    if counts := counts_in_table(rows):
+        return _measured(counts, rows[0].source, means_allowed)
     if not is_pauli_table(rows):
         return {"": matrix_from_rows(rows)}
     if not means_allowed:
@@ -136,6 +145,12 @@ def _in_table(rows: list[Row], column: str | None, means_allowed: bool) -> dict[
             'write an observable as a sum, such as "0.5*II + XZ"'
         )
     return states_from_table(rows, column)
+
+
+def _measured(counts: dict[str, Counts], source: object, allowed: bool) -> dict[str, StateData]:
+    if not allowed:
+        raise InputError(f"{source} holds counts, which give a state and not an operator")
+    return {name: Measured(source_counts) for name, source_counts in counts.items()}
 
 
 def _chosen(found: dict[str, StateData], location: Location) -> dict[str, StateData]:

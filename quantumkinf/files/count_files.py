@@ -30,15 +30,26 @@ _NO_SETTING = (
 )
 
 
+def holds_counts(content: Any) -> bool:
+    """Whether a parsed document is meant as counts, and not as a matrix or an instance."""
+    if not isinstance(content, Mapping):
+        return _is_counts(content)
+    if "arms" in content or "effect" in content:
+        return False
+    return kwiat_files.is_kwiat_document(content) or any(
+        map(_is_counts, [content, *content.values()])
+    )
+
+
 def counts_in_document(content: Any, path: Path) -> dict[str, Counts] | None:
     """Counts by setting; the same under "counts", beside options; or either for several sources."""
+    if not holds_counts(content):
+        return None
     with _errors_from(path):
         if kwiat_files.is_kwiat_document(content):
             return {"": kwiat_files.counts_from_document(content)}
         if _is_counts(content):
             return {"": _from_content(content)}
-    if not isinstance(content, Mapping) or not any(map(_is_counts, content.values())):
-        return None
     found = {}
     for name, part in content.items():
         with _errors_from(f"{path}:{name}"):
@@ -102,7 +113,7 @@ def _is_counts(content: Any) -> bool:
     if any(_is_counts(part) and not all(map(bits_of, part)) for part in content.values()):
         return False  # The keys name sources, even if they are letters such as A and D.
     return any(
-        is_polarisation_setting(key)
+        (is_polarisation_setting(key) and not isinstance(entry, Mapping | list))
         or (re.fullmatch("[IXYZ]+", letters_of(key)) and isinstance(entry, Mapping | list))
         for key, entry in content.items()
     )
@@ -113,10 +124,6 @@ def _from_content(content: Any) -> Counts:
         if not content or "metadata" in content[0]:
             return Counts.from_qiskit(content)
         headers = list(content[0])
-        if any(isinstance(entry, Mapping) for entry in content[0].values()):
-            # Records such as {"setting": "XX", "counts": {"00": 480, ...}}.
-            entries = table_entries(headers, [list(map(record.get, headers)) for record in content])
-            return _unless_percentages(Counts(entries.counts))
         entries = table_entries(headers, [list(map(record.get, headers)) for record in content])
         return Counts(entries.counts, exposures=entries.exposures, shots=entries.shots)
     options = {}
@@ -150,7 +157,7 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
         elif len(row.cells) > 1 and (body := _body(rows[place + 1 :], row)) and _heads(row, body):
             return row.cells, body
     body = _body(
-        [row for row in rows[:] if any(_number(cell) is not None for cell in row.cells[1:])], None
+        [row for row in rows if any(_number(cell) is not None for cell in row.cells[1:])], None
     )
     headers = _supplied_headers(body) if body else None
     return (headers, body) if headers else None

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -19,8 +19,10 @@ from quantumkinf.base.rounding import DOUBLE
 from quantumkinf.base.states import PartialState, States, as_arms, as_state
 from quantumkinf.base.types import ArmsLike, EffectLike, StateLike
 from quantumkinf.base.writing import write_file
+from quantumkinf.counts import Counts, PauliMeans
 from quantumkinf.files.adjustments import Adjustment
 from quantumkinf.files.array_files import Location
+from quantumkinf.files.count_files import holds_counts
 from quantumkinf.files.documents import (
     DOCUMENT_SUFFIXES,
     document_suffix,
@@ -40,6 +42,7 @@ from quantumkinf.files.states import (
     find_states,
     read_effect,
     read_observable,
+    with_bits_reversed,
 )
 
 
@@ -50,14 +53,16 @@ class Instance:
     Attributes
     ----------
     arms : dict
-        A density matrix `(d, d)` for each name, or a `PartialState` where the file's Pauli means
-        fix only the spectral law.
+        A density matrix `(d, d)` for each name, or a `PartialState` where the file's means or
+        counts fix only the spectral law.
     effect : ndarray
         The reward observable `(d, d)`.
     threshold : float or None
         The mean reward for a question about one arm. None stands for the best arm's mean.
     adjustments : tuple of Adjustment
         The changes that were made to the states as they were read.
+    measured : dict
+        The `Counts` or `PauliMeans` of each arm whose file gives its noise.
 
     Examples
     --------
@@ -71,10 +76,12 @@ class Instance:
     effect: Array
     threshold: float | None = None
     adjustments: tuple[Adjustment, ...] = ()
+    measured: dict[str, Counts | PauliMeans] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         name, state = next(iter(self.arms.items()))
-        dimension = len(state.matrix if isinstance(state, PartialState) else state)
+        matrix = state.matrix if isinstance(state, PartialState) else state
+        dimension = self.measured[name].dimension if name in self.measured else len(matrix)
         if dimension != len(self.effect):
             raise InputError(
                 f"the effect has dimension {len(self.effect)}, but the arm {name} has {dimension}"
@@ -95,6 +102,16 @@ class Instance:
     def partial_arms(self) -> list[str]:
         """The names of the arms of which only the spectral law is known."""
         return [name for name, arm in self.arms.items() if isinstance(arm, PartialState)]
+
+    @property
+    def sources(self) -> dict[str, StateLike]:
+        """What `estimate_constants` takes: the data of the measured arms, and the other states."""
+        return self.arms | self.measured
+
+    def negated(self) -> "Instance":
+        """The instance with the reward −F, for an observable F of which lower is better."""
+        threshold = None if self.threshold is None else -self.threshold
+        return replace(self, effect=0 - self.effect, threshold=threshold)
 
     def arm(self, name: str) -> StateLike:
         """The state of one arm; a misspelt name is refused with the likely one."""
@@ -126,9 +143,14 @@ def built_in_instance(effect: str | Path | None = None) -> Instance:
 
 
 def load_instance(
-    file: str | Path, *more: str | Path, effect: str | Path | None = None, repair: bool = False
+    file: str | Path,
+    *more: str | Path,
+    effect: str | Path | None = None,
+    repair: bool = False,
+    reverse_bits: bool = False,
+    fit: bool = True,
 ) -> Instance:
-    """Read an instance file, or files of states with their reward observable.
+    """Read an instance file, or files of states or counts with their reward observable.
 
     A trace or norm within 1e-3 of 1 is renormalised.
 
@@ -143,6 +165,11 @@ def load_instance(
     repair : bool
         Replace a matrix that has a negative eigenvalue by the nearest state with the same spectral
         law, or else the same mean reward; see `nearest_state`.
+    reverse_bits : bool
+        Read the outcomes of counts in Pauli settings from the right.
+    fit : bool
+        Whether measured arms become states, counts by `fit_state`. If False, `arms` holds their
+        `Counts` or `PauliMeans`, as `estimate_constants` takes them.
 
     Returns
     -------
@@ -181,9 +208,11 @@ def load_instance(
         _arms(document, path, effect_location) if document else (),
         _arms_in_files(locations[1:] if document else locations, effect_location),
     )
-    arms = checked_states(found, repair, observable.checked)
+    items = with_bits_reversed(found) if reverse_bits else found
+    arms = checked_states(items, repair, observable.checked, fit)
     threshold = document.threshold if document else None
-    instance = Instance(arms.given, observable.given, threshold, (*changes, *arms.adjustments))
+    adjustments = *changes, *arms.adjustments
+    instance = Instance(arms.given, observable.given, threshold, adjustments, arms.measured)
     # Fill the cached properties, since reading has already done their work.
     vars(instance).update(checked_arms=arms.checked, checked_effect=observable.checked)
     return instance
@@ -191,7 +220,9 @@ def load_instance(
 
 def _instance_file(path: Path) -> InstanceFile | None:
     path.stat()  # a missing file is the first thing to report
-    if path.suffix.lower() in DOCUMENT_SUFFIXES and is_instance(content := parse_document(path)):
+    if path.suffix.lower() not in DOCUMENT_SUFFIXES:
+        return None
+    if is_instance(content := parse_document(path)) and not holds_counts(content):
         return InstanceFile.from_content(content, path)
     return None
 

@@ -5,7 +5,7 @@ combination of the words whose means are given. XX, YY and ZZ fix that of a Bell
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from quantumkinf.base.pauli import (
     word_index,
 )
 from quantumkinf.base.repair import Eigenspaces
+
+if TYPE_CHECKING:
+    from quantumkinf.counts import Counts, PauliMeans
 
 #: Rounding is never taken to explain more of a projector than this, in Frobenius norm.
 _LARGEST_ROUNDING = 0.01
@@ -41,11 +44,21 @@ class PartialMeans(NamedTuple):
         return 2**self.qubits, 2**self.qubits
 
 
+class Measured(NamedTuple):
+    """Data whose noise is known: counts, or Pauli means with their standard errors."""
+
+    data: "Counts | PauliMeans"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.data.dimension, self.data.dimension
+
+
 #: What a file says of a state.
-StateData = Array | PartialMeans
+StateData = Array | PartialMeans | Measured
 
 
-def from_means(means: Mapping[str, float], source: str) -> StateData:
+def from_means(means: Mapping[str, float], source: str) -> Array | PartialMeans:
     """The linear-inversion estimate Σ ⟨P⟩ P / d if every mean is given, or else the means."""
     checked = checked_means(means, source)
     if len(checked) < 4 ** len(next(iter(checked))):

@@ -7,7 +7,7 @@ from quantumkinf.base.errors import InputError
 from quantumkinf.base.numbers import parse_number
 from quantumkinf.base.pauli import MAX_TERMS, check_qubits
 from quantumkinf.files.limits import check_stack
-from quantumkinf.files.partial_means import StateData, from_means
+from quantumkinf.files.partial_means import Measured, StateData, from_means
 from quantumkinf.files.tables import Row
 
 _COMMENT = re.compile(r"#.*")
@@ -20,11 +20,12 @@ _LABEL = re.compile(
     r"(?:.*→\(1\+0j\)\*)?[<⟨]?(?P<word>[IXYZ]++|(?:[IXYZ]_?\d{1,6}+[ *]*+)++)[>⟩]?", re.IGNORECASE
 )
 _INDEXED_LETTER = re.compile(r"([IXYZ])_?(\d+)")
-_MEAN_HEADER = re.compile(r"(?:expectation|expval|mean|average|value)s?(?:[ _]values?)?", re.I)
+MEAN_HEADER = re.compile(r"(?:expectation|expval|mean|average|value)s?(?:[ _]values?)?", re.I)
+_ERROR_HEADER = re.compile(r"(?:st(?:an)?d(?:ard)?\.?[ _]?)?err(?:or)?s?|sem|uncertainty", re.I)
 _NAME_HEADER = re.compile(r"name|label|state|arm", re.IGNORECASE)
-_SUMMARY = re.compile(r"(?:grand |sub)?(?:total|sum|mean|average|avg|std|median)s?:?", re.I)
+SUMMARY = re.compile(r"(?:grand |sub)?(?:total|sum|mean|average|avg|std|median)s?:?", re.I)
 #: Words and headers are looked for in this corner of a table.
-_SEARCHED_ROWS = 40
+SEARCHED_ROWS = 40
 _SEARCHED_CELLS = 40
 
 
@@ -48,13 +49,13 @@ def written_sum(text: str, *, means_allowed: bool) -> str | None:
 
 def is_pauli_table(rows: list[Row]) -> bool:
     """Whether the table is labelled by Pauli words. I alone may be the imaginary unit."""
-    words = (_word(cell) for row in rows[:_SEARCHED_ROWS] for cell in row.cells[:_SEARCHED_CELLS])
+    words = (_word(cell) for row in rows[:SEARCHED_ROWS] for cell in row.cells[:_SEARCHED_CELLS])
     return any(word.strip("I") for word in words)
 
 
 def states_from_table(rows: list[Row], column: str | None) -> dict[str, StateData]:
     """What the means say of each state, by its row's label or its column's header."""
-    searched = rows[:_SEARCHED_ROWS]
+    searched = rows[:SEARCHED_ROWS]
     counts = [sum(bool(_word(cell)) for cell in row.cells[:_SEARCHED_CELLS]) for row in searched]
     for place, (row, count) in enumerate(zip(searched, counts, strict=True)):
         heads_one_column = count == sum(counts) == 1 and not any(map(_is_number, row.cells))
@@ -76,7 +77,7 @@ def _state_in_each_row(header: Row, rows: list[Row]) -> dict[str, StateData]:
     for place, row in enumerate(rows):
         _check_width(row, header)
         label = ("" if labels in columns else "".join(row.cells[labels : labels + 1])) or str(place)
-        if _SUMMARY.fullmatch(label):
+        if SUMMARY.fullmatch(label):
             raise row.fault(f"{label!r} looks like a summary, not a state; delete or rename it")
         if label in states:
             raise row.fault(f"the name {label!r} appears twice")
@@ -101,7 +102,34 @@ def _state_in_column(rows: list[Row], name: str | None) -> StateData:
     for row in body:
         _check_width(row, header or body[0])
     means = {word: _mean(row, column) for word, row in zip(_full_words(labels), body, strict=True)}
-    return from_means(means, str(body[0].source))
+    state = from_means(means, str(body[0].source))
+    if (place := _column_of_errors(header, column)) is None:
+        return state
+    errors = {
+        word: row.number(place).real
+        for word, row in zip(means, body, strict=True)
+        if "".join(row.cells[place : place + 1])
+    }
+    if not errors:
+        return state
+    from quantumkinf.counts import PauliMeans
+
+    try:
+        return Measured(PauliMeans(means, errors))
+    except InputError as error:
+        raise InputError(f"{body[0].source}: {error}") from None
+
+
+def _column_of_errors(header: Row | None, means: int) -> int | None:
+    """The column of standard errors. Those of raw_mean, for one, are headed raw_error."""
+    names = header.cells if header else []
+    prefix = MEAN_HEADER.split("".join(names[means : means + 1]))[0]
+    found = [
+        place
+        for place, name in enumerate(names)
+        if name.startswith(prefix) and _ERROR_HEADER.fullmatch(name.removeprefix(prefix))
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _column_of_means(header: Row | None, body: list[Row], words: int, name: str | None) -> int:
@@ -109,10 +137,10 @@ def _column_of_means(header: Row | None, body: list[Row], words: int, name: str 
     if name is not None:
         chosen = [place for place, cell in enumerate(names) if cell == name]
     else:
-        chosen = [place for place, cell in enumerate(names) if _MEAN_HEADER.fullmatch(cell)]
+        chosen = [place for place, cell in enumerate(names) if MEAN_HEADER.fullmatch(cell)]
         numeric = {
             place
-            for row in body[:_SEARCHED_ROWS]
+            for row in body[:SEARCHED_ROWS]
             for place, cell in enumerate(row.cells)
             if place != words and names[place : place + 1] != [""] and _is_number(cell)
         }

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +13,22 @@ from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import Observable, as_observable
 from quantumkinf.base.pauli import pauli_sum
 from quantumkinf.base.repair import Eigenspaces
-from quantumkinf.base.states import PartialState, States
-from quantumkinf.files.adjustments import Adjustment, adjusted_states
+from quantumkinf.base.states import PartialState
+from quantumkinf.base.types import StateLike
+from quantumkinf.counts import Counts, PauliMeans
+from quantumkinf.counts.fit import checked_fit
+from quantumkinf.counts.resampling import level_weights
+from quantumkinf.files.adjustments import Adjustment, Fitted, adjusted_states
 from quantumkinf.files.array_files import Location, read_arrays, read_state_data
 from quantumkinf.files.layouts import as_square, as_stack
 from quantumkinf.files.limits import check_stack
-from quantumkinf.files.partial_means import PartialMeans, StateData, matrix_with_same_law
+from quantumkinf.files.partial_means import (
+    Measured,
+    PartialMeans,
+    StateData,
+    from_means,
+    matrix_with_same_law,
+)
 from quantumkinf.files.schema import is_file_name
 from quantumkinf.files.tables import split_table
 from quantumkinf.files.text_matrices import as_table, matrix_from_rows
@@ -31,14 +41,16 @@ class Found(NamedTuple):
     source: str
     data: StateData
     remedy: str = ""  #: what to add to an error about it
+    partial: bool = False  #: whether `data` has no more than the right spectral law
 
 
 class Arms(NamedTuple):
     """States by name, for the user and for the solvers, and the changes made to them."""
 
-    given: dict[str, Array | PartialState]
-    checked: dict[str, States | PartialState]
+    given: dict[str, StateLike]
+    checked: dict[str, StateLike]
     adjustments: list[Adjustment]
+    measured: dict[str, Counts | PauliMeans]
 
 
 class Effect(NamedTuple):
@@ -53,7 +65,8 @@ def read_states(
 ) -> dict[str, Array | PartialState]:
     """The density matrices in a file, by name.
 
-    A trace or norm within 1e-3 of 1 is renormalised. Each change is reported by a warning.
+    A trace or norm within 1e-3 of 1 is renormalised. Counts give their maximum-likelihood state.
+    Each change is reported by a warning.
 
     Parameters
     ----------
@@ -91,6 +104,42 @@ def read_states(
     for adjustment in arms.adjustments:
         warnings.warn(str(adjustment), stacklevel=2)
     return arms.given
+
+
+def read_counts(path: str | Path, *, reverse_bits: bool = False) -> dict[str, Counts]:
+    """The counts in a file, by the name of their source.
+
+    Parameters
+    ----------
+    path : str or Path
+        A JSON or TOML document, a table, a workbook, or a file of Quantum-Tomography.
+        "runs.xlsx:monday" chooses one sheet or source of it.
+    reverse_bits : bool
+        Read the outcomes of Pauli settings from the right.
+
+    Returns
+    -------
+    dict of str to Counts
+
+    Raises
+    ------
+    InputError
+        If the file is faulty or holds something else than counts; the message names the place.
+
+    Examples
+    --------
+    >>> from quantumkinf.files import read_counts
+    >>> read_counts("examples/counts/alice.json")
+    {'alice': Counts(9 settings, 9,000 shots, dimension 4)}
+    """
+    location = Location.parse(path)
+    found = find_states(location, default_name(location))
+    counts = {}
+    for item in with_bits_reversed(found) if reverse_bits else found:
+        if not (isinstance(item.data, Measured) and isinstance(item.data.data, Counts)):
+            raise InputError(f"{item.source} holds no counts")
+        counts[item.name] = item.data.data
+    return counts
 
 
 def read_observable(source: str | Path) -> Array:
@@ -178,10 +227,39 @@ def find_states(location: Location, name: str, effect: Location | None = None) -
     ]
 
 
-def checked_states(found: Iterable[Found], repair: bool, effect: Observable | None) -> Arms:
-    """Every state by its name, all of one dimension. Sizes are checked before any eigenvalue."""
-    arms = Arms({}, {}, [])
-    for (name, source, data, remedy), stack in _stacks(found, effect):
+def with_bits_reversed(found: Iterable[Found]) -> Iterator[Found]:
+    """The same, with the outcomes of all counts in Pauli settings read from the right."""
+    for item in found:
+        if isinstance(item.data, Measured) and isinstance(item.data.data, Counts):
+            item = item._replace(data=Measured(item.data.data.with_bits_reversed()))
+        yield item
+
+
+def checked_states(
+    found: Iterable[Found], repair: bool, effect: Observable | None, fit: bool = True
+) -> Arms:
+    """Every state by its name, all of one dimension. Sizes are checked before any eigenvalue.
+
+    Without `fit`, counts and means with errors are not made into states, and stand in their place.
+    """
+    arms = Arms({}, {}, [], {})
+
+    def as_states(item: Found) -> Found:
+        if not isinstance(item.data, Measured):
+            return item
+        data = arms.measured[item.name] = item.data.data
+        if not fit:
+            return item
+        if isinstance(data, PauliMeans):
+            return item._replace(data=from_means(data.means, item.source))
+        return _fitted(item, data, effect, arms.adjustments)
+
+    for (name, source, data, remedy, partial), stack in _stacks(map(as_states, found), effect):
+        if isinstance(data, Measured):
+            if name in arms.given:
+                raise InputError(f"two arms are named {name!r}")
+            arms.given[name] = arms.checked[name] = data.data
+            continue
         try:
             adjusted = adjusted_states(stack, name, source, repair, effect)
         except InputError as error:
@@ -190,11 +268,38 @@ def checked_states(found: Iterable[Found], repair: bool, effect: Observable | No
             if arm in arms.given:
                 raise InputError(f"two arms are named {arm!r}")
             given, checked = _real_if_possible(matrix), adjusted.states.pick(place)
-            is_partial = isinstance(data, PartialMeans)
+            is_partial = partial or isinstance(data, PartialMeans)
             arms.given[arm] = PartialState(given) if is_partial else given
             arms.checked[arm] = PartialState(checked) if is_partial else checked
         arms.adjustments.extend(adjusted.adjustments)
     return arms
+
+
+def _fitted(
+    item: Found, counts: Counts, effect: Observable | None, adjustments: list[Adjustment]
+) -> Found:
+    """`item` with the state fitted to its counts, which is recorded in `adjustments`."""
+    fit = checked_fit(counts, item.source)
+    if not fit.determined:
+        if effect is None:
+            raise InputError(
+                f"the settings of {item.source} do not determine a state; give the effect, whose "
+                "spectral law they may fix"
+            )
+        if len(effect.matrix) == counts.dimension:
+            level_weights(counts, counts.exposures, Eigenspaces.of(effect), item.source)
+    adjustments.append(
+        Fitted(
+            item.name,
+            "fitted",
+            "deviance",
+            fit.check.deviance,
+            np.nan,
+            check=fit.check,
+            notes=counts.notes,
+        )
+    )
+    return item._replace(data=fit.state, partial=not fit.determined)
 
 
 def _stacks(found: Iterable[Found], effect: Observable | None) -> list[tuple[Found, Array]]:
@@ -205,6 +310,8 @@ def _stacks(found: Iterable[Found], effect: Observable | None) -> list[tuple[Fou
     for item in found:
         if isinstance(item.data, PartialMeans):
             stack = matrix_with_same_law(item.data, spaces)
+        elif isinstance(item.data, Measured):  # Only its size is looked at.
+            stack = np.broadcast_to(0.0, item.data.shape)
         else:
             stack = as_stack(item.data, item.source, item.remedy)
         stacks.append((item, stack))

@@ -71,6 +71,7 @@ def check(
     if out.exists() and not out.is_dir():
         raise InputError(f"--out must be a folder, but {out} is a file")
     own = instance.load() if instance.files or instance.effect or threshold is not None else None
+    threshold = instance.as_reward(threshold)
     if own and threshold is not None:
         own = replace(own, threshold=threshold)
     files: dict[str, Path | None] = {}

@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import quantumkinf as qk
+from quantumkinf.base.results import cell_text, supported_digits
 from quantumkinf.base.rounding import DOUBLE
 from quantumkinf.base.writing import check_output, write_file
+from quantumkinf.counts import EstimatedConstants, Interval, estimate_constants
 from quantumkinf.files import Instance
+from quantumkinf.files.array_files import Location, read_arrays
 from quantumkinf.files.csv_tables import csv_text
 from quantumkinf.regret.constants import RegretConstants
+from quantumkinf_cli.experiment_arguments import Count
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import (
     FigureFormat,
@@ -27,12 +33,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from quantumkinf.certify import CertifiedConstants
+    from quantumkinf.confusing_sets.menus import MenuConstants, MenuLike
+
+Constants = RegretConstants | EstimatedConstants
 
 CONSTANTS_FILE = "constants.csv"
 _TABLE_DIGITS = 10
 _PLOTTED_ARMS = 4
 #: An arm's figure takes about fifty times as long to compute as its row of the table.
 _MAX_PLOTTED_DIMENSION = 64
+#: A row of the menu's table names this many settings.
+_LISTED_SETTINGS = 6
 _CONSTANTS = {"single_copy": "single copy", "memory_floor": "memory floor"}
 
 
@@ -40,37 +51,163 @@ def constants(
     instance: InstanceArguments = BUILT_IN,
     *,
     certify: bool = False,
+    menu: str | None = None,
+    confidence: float = 0.95,
+    seed: Count = 0,
     out: Path | None = None,
     suffix: FigureFormat = "png",
     json: JsonFlag = False,
 ) -> None:
     """Regret constants, with K_inf and D_inf for each arm.
 
+    From counts, and from Pauli means with standard errors, every figure has a confidence interval.
+
     Parameters
     ----------
     certify
         Also prove the digits, in exact and ball arithmetic.
+    menu
+        Also give the constant for restricted measurements: "pauli" for all local Pauli settings,
+        a list such as "XX,YY,ZZ", or a file of POVMs.
+    confidence
+        The level of the intervals.
+    seed
+        The seed of the draws from which the intervals are found.
     out
         A folder for the table as CSV, and for plots of the arms that cost the most regret.
     """
-    loaded = instance.load(notes_in_report=not json, partial_allowed=not certify)
+    needs_states = certify or menu is not None
+    loaded = instance.load(
+        notes_in_report=not json, partial_allowed=not needs_states, fit=needs_states
+    )
     if out:
         check_output(out / CONSTANTS_FILE)
     # The proof has the lower limit of size, so it comes first and a refusal wastes no work.
     proved = qk.certify.regret_constants(loaded.arms, loaded.effect) if certify else None
-    found = qk.regret_constants(loaded.checked_arms, loaded.checked_effect)
-    files = write_constants(found, loaded, out, suffix) if out else []
+    restricted = None
+    if menu is not None:
+        restricted = qk.menu_constants(loaded.checked_arms, loaded.checked_effect, _menu(menu))
+    found = constants_of(loaded, instance.minimise, confidence, seed)
+    files = write_constants(found, loaded, out, suffix, instance.minimise) if out else []
     if json:
         extras: dict[str, Any] = {"certified": proved} if proved else {}
+        extras |= {"menu": restricted} if restricted else {}
         print_json(found.to_dict() | extras | {"adjustments": loaded.adjustments, "files": files})
         return
     print_constants(found)
+    if restricted:
+        _print_menu(restricted)
     if proved:
         _print_proved(proved)
     print_saved(files)
 
 
-def print_constants(found: RegretConstants) -> None:
+def constants_of(
+    instance: Instance, minimise: bool, confidence: float = 0.95, seed: int = 0
+) -> Constants:
+    """The constants, with intervals if any arm was measured.
+
+    With `minimise`, the instance's reward is −F, and the means are given as those of F.
+    """
+    found: Any
+    if instance.measured:
+        found = estimate_constants(instance.sources, instance.checked_effect, confidence, seed)
+    else:
+        found = qk.regret_constants(instance.checked_arms, instance.checked_effect)
+    if not minimise:
+        return found
+    arms = [arm._replace(mean=0 - arm.mean) for arm in found.arms]
+    if instance.measured:
+        ends = (Interval(0 - arm.mean_interval.high, 0 - arm.mean_interval.low) for arm in arms)
+        arms = [arm._replace(mean_interval=pair) for arm, pair in zip(arms, ends, strict=True)]
+    return replace(found, best_mean=0 - found.best_mean, arms=tuple(arms))
+
+
+def _menu(text: str) -> "MenuLike":
+    """Pauli settings as they are, or the POVMs in a file: one an array, or a stack of them."""
+    location = Location.parse(text)
+    if not (location.path.suffix or location.key):
+        return text
+    arrays = read_arrays(location)
+    if len(arrays) == 1 or all(array.ndim == 2 for array in arrays.values()):
+        return next(iter(arrays.values())) if len(arrays) == 1 else list(arrays.values())
+    return arrays
+
+
+def print_constants(found: Constants) -> None:
+    if isinstance(found, EstimatedConstants):
+        _print_estimates(found)
+    else:
+        _print_exact(found)
+    print_text(
+        "\nKL-UCB attains the single-copy constant.\n"
+        "No quantum memory can beat the floor, and none is known to reach it."
+    )
+    for note in found.notes:
+        print_text(f"note: {note}")
+
+
+def _print_estimates(found: EstimatedConstants) -> None:
+    level = f"{100 * found.confidence:g}%"
+    print_table(
+        ["arm", "mean", "gap", "K_inf", "D_inf"],
+        zip(*found.printed_columns().values(), strict=True),
+        title=f"Arms, against the best mean, with {level} intervals (divergences in nats)",
+    )
+    if checks := {arm.name: arm.check for arm in found.arms if arm.check}:
+        print_text()
+        print_table(
+            ["arm", "deviance", "expected", "shot noise explains it"],
+            (
+                [name, f"{c.deviance:.1f}", f"{c.expected:.0f}", c.passed]
+                for name, c in checks.items()
+            ),
+            title="Check of the model: one steady state, measured as stated",
+        )
+    print_text()
+    print_table(
+        ["constant", "value", f"{level} interval"],
+        ([label, *found.printed(key)] for key, label in _CONSTANTS.items()),
+        title="Least regret, per ln T, as T grows",
+    )
+
+
+def _print_menu(found: "MenuConstants") -> None:
+    rows = []
+    for name, rate in found.rates.items():
+        if found.gaps[name]:
+            order = (-rate.weights.round(3)).argsort(kind="stable")
+            used = [
+                f"{rate.settings[i]} {rate.weights[i]:.3f}"
+                for i in order
+                if rate.weights[i] >= 5e-4
+            ]
+            if len(used) > _LISTED_SETTINGS:
+                used[_LISTED_SETTINGS - 1 :] = [f"{len(used) - _LISTED_SETTINGS + 1} more"]
+            value = supported_digits(rate.value, rate.lower, rate.upper, 7) if rate.value else "0"
+            rows.append(
+                [
+                    name,
+                    value,
+                    cell_text(rate.price, 5),
+                    ", ".join(used) if rate.value else "none helps",
+                ]
+            )
+    print_text()
+    print_table(
+        ["arm", "rate G", "K_inf/G", "share of the shots"],
+        rows,
+        title="With the menu alone (rates in nats a shot)",
+    )
+    constant = (
+        "inf"
+        if found.constant == inf
+        else supported_digits(found.constant, found.lower, found.upper, 7)
+    )
+    print_text(f"\nNo policy that keeps to this menu has less regret than {constant} per ln T.")
+
+
+def _print_exact(found: RegretConstants) -> None:
     print_table(
         ["arm", "mean", "gap", "K_inf", "D_inf", "K_inf/D_inf", "commutes"],
         (list(arm.printed(_TABLE_DIGITS).values()) for arm in found.arms),
@@ -87,12 +224,6 @@ def print_constants(found: RegretConstants) -> None:
     print_table(
         ["constant", "value", "bracket width"], rows, title="Least regret, per ln T, as T grows"
     )
-    print_text(
-        "\nKL-UCB attains the single-copy constant.\n"
-        "No quantum memory can beat the floor, and none is known to reach it."
-    )
-    for note in found.notes:
-        print_text(f"note: {note}")
 
 
 def _print_proved(proved: "CertifiedConstants") -> None:
@@ -113,27 +244,36 @@ def _print_proved(proved: "CertifiedConstants") -> None:
 
 
 def write_constants(
-    found: RegretConstants, instance: Instance, folder: Path, suffix: str = "png"
+    found: Constants, instance: Instance, folder: Path, suffix: str = "png", minimise: bool = False
 ) -> list[Path]:
-    """Write constants.csv, and figures of the arms that cost the most regret."""
+    """Write constants.csv, and figures of the intervals or else of the costliest arms."""
     content = _table(found)
     table = write_file(folder / CONSTANTS_FILE, content, partial(_other_constants, content))
-    if len(instance.effect) > _MAX_PLOTTED_DIMENSION:
+    if isinstance(found, EstimatedConstants):
+        figures = _figures_of_estimates(found, instance)
+    elif len(instance.effect) <= _MAX_PLOTTED_DIMENSION:
+        figures = _figures(found, instance, -found.best_mean if minimise else found.best_mean)
+    else:
         print_status(
             f"note: arms are plotted up to dimension {_MAX_PLOTTED_DIMENSION}; "
             "quantumkinf.plots.plot_thresholds takes larger ones"
         )
         return [table]
-    figures = _figures(found, instance)
     return [table, *(qk.plots.save_figure(f, folder / f"{stem}.{suffix}") for stem, f in figures)]
 
 
-def check_constants_output(found: RegretConstants, folder: Path) -> None:
+def check_constants_output(found: Constants, folder: Path) -> None:
     """Raise if `write_constants` would refuse the folder."""
     check_output(folder / CONSTANTS_FILE, partial(_other_constants, _table(found)))
 
 
-def _table(found: RegretConstants) -> bytes:
+def _table(found: Constants) -> bytes:
+    if isinstance(found, EstimatedConstants):
+        table = found.table_columns()
+        table["model_p_value"] = [arm.check.p_value if arm.check else None for arm in found.arms]
+        return csv_text(list(table), zip(*table.values(), strict=True)).encode(
+            errors="backslashreplace"
+        )
     bounds = ["k_inf_lower", "k_inf_upper", "d_inf_lower", "d_inf_upper"]
     rows = (
         [
@@ -150,15 +290,31 @@ def _other_constants(content: bytes, path: Path) -> str | None:
     return None if path.read_bytes() == content else "other constants"
 
 
-def _figures(found: RegretConstants, instance: Instance) -> Iterator[tuple[str, "Figure"]]:
+def _figures_of_estimates(
+    found: EstimatedConstants, instance: Instance
+) -> Iterator[tuple[str, "Figure"]]:
+    yield "means", qk.plots.plot_means(found)
+    if len(found.arms) > 1:
+        yield "constants", qk.plots.plot_constants(found)
+    for place, arm in sorted(enumerate(found.arms), key=lambda pair: pair[1].gap)[:_PLOTTED_ARMS]:
+        if arm.check and (fit := qk.fit_state(instance.measured[arm.name])).determined:
+            yield f"state-{_stem(place, arm.name)}", qk.plots.plot_state(fit, name=arm.name)
+
+
+def _stem(place: int, name: str) -> str:
+    """A name may be any text. Only its letters and digits are kept, so a number comes first."""
+    return "-".join([str(place), *re.findall("[A-Za-z0-9]+", name[-40:])])
+
+
+def _figures(
+    found: RegretConstants, instance: Instance, threshold: float
+) -> Iterator[tuple[str, "Figure"]]:
     unknown = set(instance.partial_arms)
     worse = [(n, arm) for n, arm in enumerate(found.arms) if arm.gap and arm.name not in unknown]
     worse.sort(key=lambda pair: pair[1].k_inf / pair[1].gap)
     for place, arm in worse[:_PLOTTED_ARMS]:
-        # A name may be any text. Only its letters and digits are kept, so a number tells the files
-        # apart.
-        stem = "-".join([str(place), *re.findall("[A-Za-z0-9]+", arm.name[-40:])])
-        problem = instance.arms[arm.name], instance.effect, found.best_mean
+        stem = _stem(place, arm.name)
+        problem = instance.arms[arm.name], instance.effect, threshold
         yield f"thresholds-{stem}", qk.plots.plot_thresholds(*problem, name=arm.name)
         if len(instance.effect) == 2:
             yield f"qubit-{stem}", qk.plots.plot_qubit(*problem, name=arm.name)

@@ -104,6 +104,7 @@ def search(
     from quantumkinf.blocks import block_chain
 
     loaded = instance.load(notes_in_report=not json)
+    threshold = instance.as_reward(threshold)
     question = _read_question(loaded, arm, threshold, fixed, alternative)
     if up_to is None and len(loaded.effect) == 2:
         up_to = _QUBIT_ENVELOPE

@@ -137,7 +137,7 @@ def verify(
         The seed of the random starts, measurements and states.
     """
     loaded = instance.load(notes_in_report=not json, partial_allowed=True)
-    check = check_arms(loaded, seed, arm, threshold)
+    check = check_arms(loaded, seed, arm, instance.as_reward(threshold))
     if json:
         print_json(check.to_dict() | {"adjustments": loaded.adjustments})
     else:
