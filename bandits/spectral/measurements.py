@@ -5,15 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from bandits.spectral.bandit import Bandit, as_bandit, regret_constant
+from bandits.spectral.bandit import Bandit, as_bandit
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import as_measurement
 from quantumkinf.base.results import Result
 from quantumkinf.base.states import require_whole_states
 from quantumkinf.base.types import ArmsLike, EffectLike, MeasurementLike
-
-#: Less than this share of K_inf is no information at all, to the accuracy of the search.
-_BLIND = 1e-9
+from quantumkinf.confusing_sets.menus import menu_constants
 
 
 class BlindMeasurementWarning(UserWarning):
@@ -56,6 +54,7 @@ def measurement_constants(
     """The regret constant of the policies that always measure one POVM M.
 
     It is Σ gap / min KL(M(ρ)‖M(σ)), where σ ranges over the states that reach the best mean.
+    This is `menu_constants` for a menu of one setting.
 
     Parameters
     ----------
@@ -89,18 +88,12 @@ def measurement_constants(
 
 
 def constants_of(bandit: Bandit, measurement: MeasurementLike) -> MeasurementConstants:
-    from quantumkinf.blocks.worst_cases import worst_case
-
     require_whole_states(bandit.states, "arms")
     effects = as_measurement(measurement, "measurement", bandit.states.dimension)
-    gaps, best_mean = bandit.spectrum.gaps, bandit.spectrum.best_mean
-    information = np.zeros(len(gaps))
-    for arm in np.flatnonzero(gaps):
-        state = bandit.states.pick(arm)
-        # On one copy the problem is convex, so one start is enough.
-        worst = worst_case(effects, state, bandit.observable, best_mean, copies=1, starts=1)
-        information[arm] = worst.value
-    blind = (gaps > 0) & (information <= _BLIND * np.minimum(bandit.k_inf, 1))
-    information[blind] = 0.0
-    constant = regret_constant(gaps, information)
-    return MeasurementConstants(bandit.names, gaps, bandit.k_inf, information, blind, constant)
+    found = menu_constants(bandit.states, bandit.observable, [effects])
+    gaps = bandit.spectrum.gaps
+    information = np.array([rate.value for rate in found.rates.values()])
+    blind = (gaps > 0) & (information == 0)
+    return MeasurementConstants(
+        bandit.names, gaps, bandit.k_inf, information, blind, found.constant
+    )

@@ -11,7 +11,7 @@ A primal-dual interior-point method solves the second form, and its multipliers 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from quantumkinf.base.settings import (
     all_pauli_settings,
     padded_effects,
 )
-from quantumkinf.base.states import States, as_arms, as_state
+from quantumkinf.base.states import States, as_arms, as_state, require_whole_states
 from quantumkinf.base.types import ArmsLike, EffectLike, StateLike
 from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.divergences.umegaki import kl_terms
@@ -208,6 +208,7 @@ def menu_constants(arms: ArmsLike, effect: EffectLike, menu: MenuLike = "pauli")
     inf
     """
     states = as_arms(arms, limit=MAX_MENU_DIMENSION)
+    require_whole_states(states, "arms")
     observable = merge_levels(as_observable(effect, "effect", states.dimension), states)
     bandit = spectral_laws(states, observable)
     names = list(map(str, arms if isinstance(arms, Mapping) else range(len(bandit.gaps))))
@@ -434,7 +435,7 @@ class _NewtonSystem:
             target * self.inverse - trial.dual @ trial.sigma @ self.inverse,
         )
         length = min(_STEP_SHARE * self._longest(move), 1)
-        return _Move(*(length * part for part in move))
+        return _Move._make(length * part for part in cast(Any, move))
 
     def _direction(self, products: Array, centring: Array) -> _Move:
         """The step after which each slack · multiplier is `products`, and Z is about `centring`."""

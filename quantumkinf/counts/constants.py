@@ -142,6 +142,15 @@ class EstimatedConstants(Result):
         texts = {name: [_joined(*arm.printed(name)) for arm in self.arms] for name in self.columns}
         return {"name": [arm.name for arm in self.arms]} | texts
 
+    def to_dict(self) -> dict[str, Any]:
+        """Every field as plain data, with each interval as a list [low, high]."""
+        plain = super().to_dict()
+        for part in plain, *plain["arms"]:
+            for key, entry in part.items():
+                if key.endswith("_interval") and entry:
+                    part[key] = list(entry.values())
+        return plain
+
     def footnotes(self) -> tuple[str, ...]:
         return self.notes
 

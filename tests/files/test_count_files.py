@@ -25,7 +25,8 @@ PAULI_FORMS = {
     "bare.csv": LONG,
     "titled.csv": "Run 7, Monday\n\nBasis,Bitstring,Shots\n" + LONG + "Total,,27\n",
     "merged.csv": "setting;outcome;n\nXZ;0;5\n;1;7\n;11;2\nZZ;0;9\n;10;4\n",
-    "qubits.tsv": "q1\tq2\toutcome\tcounts\nX\tZ\t0\t5\nX\tZ\t1\t7\nX\tZ\t3\t2\nZ\tZ\t0\t9\nZ\tZ\t2\t4\n",
+    "qubits.tsv": "q1\tq2\toutcome\tcounts\nX\tZ\t0\t5\nX\tZ\t1\t7\nX\tZ\t3\t2\n"
+    "Z\tZ\t0\t9\nZ\tZ\t2\t4\n",
     "wide.csv": ",00,01,10,11\nXZ,5,7,0,2\nZZ,9,0,4,0\n",
     "bare-wide.txt": "XZ 5 7 0 2\nZZ 9 0 4 0\n",
     "signs.csv": "setting,++,+-,-+,--,total\nXZ,5,7,0,2,14\nZZ,9,0,4,0,13\n",
