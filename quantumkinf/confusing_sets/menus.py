@@ -178,7 +178,9 @@ def menu_rate(
     )
 
 
-def menu_constants(arms: ArmsLike, effect: EffectLike, menu: MenuLike = "pauli") -> MenuConstants:
+def menu_constants(
+    arms: ArmsLike | States, effect: EffectLike, menu: MenuLike = "pauli"
+) -> MenuConstants:
     """The least regret per ln T of the policies that measure only the settings of a menu.
 
     It is Σ gap / G over the arms that are not best, with G the `menu_rate` at the best mean. This

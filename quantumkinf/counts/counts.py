@@ -123,7 +123,7 @@ class Counts:
             return
         if readout is not None or shots is not None:
             raise InputError("readout and shots are for Pauli settings, not for polarisations")
-        kets = [reduce(np.kron, map(labels.POLARISATIONS.get, name), np.ones(1)) for name in names]
+        kets = [reduce(np.kron, (labels.POLARISATIONS[p] for p in name)) for name in names]
         self._fill_projectors(names, np.array(kets), [entry for _, entry in given], exposures)
 
     @classmethod

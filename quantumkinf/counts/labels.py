@@ -18,12 +18,12 @@ MAX_COUNT = 1e15
 
 #: The polarisation states of a photon, unnormalised. H is |0⟩.
 POLARISATIONS = {
-    "H": (1, 0),
-    "V": (0, 1),
-    "D": (1, 1),
-    "A": (1, -1),
-    "R": (1, 1j),
-    "L": (1, -1j),
+    "H": np.array([1, 0]),
+    "V": np.array([0, 1]),
+    "D": np.array([1, 1]),
+    "A": np.array([1, -1]),
+    "R": np.array([1, 1j]),
+    "L": np.array([1, -1j]),
 }
 
 _SEPARATORS = re.compile(r"[\s_,⊗|<>⟨⟩'\"()\[\]]")

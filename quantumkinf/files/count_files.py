@@ -189,7 +189,7 @@ def _heads(header: Row, body: list[Row]) -> bool:
         # A table of means has this layout too, with the names of states in place of outcomes.
         values = _values(body, skip=1)
         labelled = all(bits_of(row.cells[0]) for row in body)
-        sums_to_one = len(body) > 1 and np.isclose(sum(_values(body, 1, 2)), 1, atol=0.01)
+        sums_to_one = len(body) > 1 and abs(sum(_values(body, 1, 2)) - 1) < 0.01
         return labelled and bool(values) and (max(values) > 2 or (min(values) >= 0 and sums_to_one))
     if len(outcomes) > 1:
         return any(map(is_pauli_setting, first)) or "setting" in kinds

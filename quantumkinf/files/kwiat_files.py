@@ -167,7 +167,7 @@ def _counts_from_table(
     check_entries((len(table), outcomes, 4**photons), "the projectors", "use fewer")
     if table[:, : -2 * photons].imag.any():
         raise InputError("a time or a count is not a real number")
-    kets = []
+    kets: list[Array] = []
     for amplitudes in table[:, -2 * photons :].reshape(-1, photons, 2):
         # A photon's second detector sees the polarisation orthogonal to the one that is listed.
         bases = (np.array([[a, b], [b.conjugate(), -a.conjugate()]]) for a, b in amplitudes)

@@ -73,7 +73,7 @@ def _state_in_each_row(header: Row, rows: list[Row]) -> dict[str, StateData]:
         raise header.fault("no means follow these Pauli words")
     named = (place for place, cell in enumerate(header.cells) if _NAME_HEADER.fullmatch(cell))
     labels = next(named, 0)
-    states = {}
+    states: dict[str, StateData] = {}
     for place, row in enumerate(rows):
         _check_width(row, header)
         label = ("" if labels in columns else "".join(row.cells[labels : labels + 1])) or str(place)

@@ -1,6 +1,7 @@
 """Figures of what counts tell: means and constants with their intervals, and a fitted state."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -151,7 +152,7 @@ def _panel(ax: Axes | None) -> tuple[Figure, Axes]:
     if ax is None:
         figure = _NotebookFigure(layout="constrained")
         return figure, figure.subplots()
-    return ax.get_figure(root=True), ax
+    return cast(Figure, ax.figure.figure), ax
 
 
 def _draw_intervals(ax: Axes, rows: Sequence[tuple[str, float, Interval, bool]]) -> None:
