@@ -129,13 +129,13 @@ def as_observables(given: EffectLike, name: str, dimension: int | None = None) -
         matrix = hermitian_part(matrix, name, allowed_defect(size, precision) * scale)
     centred, eigenvectors = np.linalg.eigh(matrix)
     bottom, top = centred.T[0].T, centred.T[-1].T
-    norm, offset = np.maximum(-bottom, top), 0.0
+    norm, offset = (abs(top + bottom) + (top - bottom)) / 2, 0.0
     error = relative_error(size, precision) * norm
     if np.count_nonzero(far := norm > _FAR_FROM_ZERO * (top - bottom)):
         offset = matrix[..., 0, 0].real * far
         centred, eigenvectors = np.linalg.eigh(matrix - np.multiply.outer(offset, np.eye(size)))
     subsystems = None if isinstance(given, np.ndarray) else subsystems_of(given, name)
-    error = error * np.logical_not(is_diagonal(matrix))
+    error = error * (1 - is_diagonal(matrix))
     return Observable(matrix, centred, eigenvectors, offset, error, precision, subsystems)
 
 
@@ -220,6 +220,7 @@ def spectral_laws(arms: ArmsLike | States, effect: EffectLike) -> SpectralLaws:
     observable = as_observable(effect, "effect", states.dimension)
     shared_subsystems(states, observable, "an arm")
     observable = merge_levels(observable, states)
+    _require_known_laws(states, observable)
     starts = observable.level_starts
     laws = np.add.reduceat(states.populations_in(observable.eigenvectors), starts, axis=-1)
     laws /= laws.sum(-1, keepdims=True)
@@ -252,6 +253,28 @@ def commutes_with(states: States, observable: Observable) -> Array:
     errors = (observable.error + observable.rounding) * states.weights[..., -1]
     allowed = errors + states.tolerance * observable.width
     return abs(product - dagger(product)).max((-1, -2)) <= allowed
+
+
+def _require_known_laws(states: States, observable: Observable) -> None:
+    """Refuse arms known only by the law of another observable, unless F is a function of it."""
+    if states.partial is None or not states.partial.any():
+        return
+    matrix = observable.as_exact_and_centred().matrix
+    for given in states.partial_effects:
+        known = merge_levels(as_observable(given, "the effect of an arm", states.dimension), states)
+        starts = known.level_starts
+        sizes = np.diff(starts, append=states.dimension)
+        turned = dagger(known.eigenvectors) @ matrix @ known.eigenvectors
+        on_levels = np.add.reduceat(turned.diagonal(), starts) / sizes
+        spacing = np.diff(known.centred[starts]).min(initial=np.inf)
+        tilt = DRIFT + (known.error + known.rounding) / spacing
+        allowed = tilt * observable.width + observable.resolution + observable.rounding
+        if abs(turned - np.diag(np.repeat(on_levels, sizes))).max() > allowed:
+            raise InputError(
+                f"{worst_place('arms', states.partial)} is known only by its spectral law under "
+                "another observable, which does not fix its law under this effect; read the "
+                "file again with this effect, or give all of the arm's Pauli means"
+            )
 
 
 def _is_split_by_rounding(observable: Observable, cluster: Array, arms: States | None) -> bool:

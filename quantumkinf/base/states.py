@@ -1,7 +1,7 @@
 """Density matrices, checked and diagonalised once."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import sqrt
 from operator import length_hint
@@ -33,7 +33,7 @@ from quantumkinf.base.linear_algebra import (
 )
 from quantumkinf.base.pauli import state_from_means
 from quantumkinf.base.rounding import DOUBLE, allowed_defect, relative_error, round_off
-from quantumkinf.base.types import ArmsLike, MatrixLike, RealLike, StateLike
+from quantumkinf.base.types import ArmsLike, EffectLike, MatrixLike, RealLike, StateLike
 
 #: Keeps a zero matrix, which is then refused, from dividing by zero.
 _TINY = 1e-300
@@ -78,11 +78,28 @@ class Spectrum:
 class PartialState:
     """An arm of which only the spectral law under the reward observable is known.
 
-    `matrix` is any state with that law. K_inf and the single-copy constant depend on nothing else.
-    Functions that need the whole state refuse it.
+    K_inf and the single-copy constant depend on nothing else. Functions that need the whole state
+    refuse it, and so does any reward observable whose law it does not fix.
+
+    Parameters
+    ----------
+    matrix : StateLike
+        Any state with that law.
+    effect : EffectLike
+        The observable whose law is known.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import quantumkinf as qk
+    >>> arms = [PartialState(np.diag([p, 1 - p]), "Z") for p in (0.5, 0.95)]
+    >>> found = qk.regret_constants(arms, "(I + Z)/2")
+    >>> round(found.single_copy, 6), found.memory_floor
+    (0.54193, None)
     """
 
     matrix: StateLike
+    effect: EffectLike = None
 
 
 @dataclass(eq=False)
@@ -101,6 +118,9 @@ class States:
     least: Array  #: (...), the least eigenvalue before clipping
     subsystems: Subsystems = None
     partial: Array | None = None  #: (...), true for each `PartialState`; None if there is none
+    partial_effects: tuple[EffectLike, ...] = ()  #: the observables whose laws those are
+    #: (...), `has_exact_spectrum` for a stack that joins states of several forms
+    exact: Array | None = None
 
     @property
     def dimension(self) -> int:
@@ -145,6 +165,8 @@ class States:
 
     def has_exact_spectrum(self) -> Any:
         """For each state, whether it came as a ket, a spectrum or a diagonal matrix."""
+        if self.exact is not None:
+            return self.exact
         return True if self.entries is None else is_diagonal(self.entries)
 
     def eigenvalue_errors(self) -> Array:
@@ -165,17 +187,23 @@ class States:
         """The same states, with the eigenvalues that cannot be told from zero set to zero."""
         kept = self.eigenvalues * (self.eigenvalues > self.eigenvalue_errors())
         kept /= kept.sum(-1, keepdims=True)
-        return States(*_ascending(kept, self.eigenvectors), *self._description(...))
+        weights, vectors = _ascending(kept, self.eigenvectors)
+        return replace(self, weights=weights, vectors=vectors)
 
     def pick(self, index: Any) -> "States":
         """One state of a stack, or a part of it."""
-        return States(self.weights[index], self.vectors[index], *self._description(index))
-
-    def _description(self, index: Any) -> tuple[Any, ...]:
-        """The fields after `vectors`, for a part of the stack."""
-        entries = None if self.entries is None else self.entries[index]
-        partial = None if self.partial is None else self.partial[index]
-        return entries, self.precision, self.tolerance, self.least[index], self.subsystems, partial
+        return States(
+            self.weights[index],
+            self.vectors[index],
+            None if self.entries is None else self.entries[index],
+            self.precision,
+            self.tolerance,
+            self.least[index],
+            self.subsystems,
+            None if self.partial is None else self.partial[index],
+            self.partial_effects,
+            None if self.exact is None else self.exact[index],
+        )
 
 
 def as_states(
@@ -241,12 +269,17 @@ def from_entries(matrices: Array, precision: float, name: str, vectors: bool = T
     eigenvalues, eigenvectors = (
         np.linalg.eigh(matrices) if vectors else (np.linalg.eigvalsh(matrices), matrices[..., :0])
     )
-    weights, tolerance = _clipped(eigenvalues), relative_error(dimension, precision)
+    tolerance, least = relative_error(dimension, precision), eigenvalues[..., 0]
+    if matrices.ndim == 2:  # on one small matrix, Python's arithmetic is faster than NumPy's
+        listed = eigenvalues.tolist()
+        if listed[0] >= 0 and abs((trace := sum(listed)) - 1) <= round_off(1):
+            return States(eigenvalues / trace, eigenvectors, matrices, precision, tolerance, least)
+    weights = _clipped(eigenvalues)
     if not (_negligible(weights - eigenvalues, dimension) and weights[..., -1].all()):
         _check_eigenvalues(eigenvalues, name, allowed_defect(dimension, precision))
         matrices = matrices / eigenvalues.sum(-1)[..., None, None]
         tolerance -= float(np.minimum(eigenvalues, 0).sum(-1).min())
-    return States(weights, eigenvectors, matrices, precision, tolerance, eigenvalues[..., 0])
+    return States(weights, eigenvectors, matrices, precision, tolerance, least)
 
 
 def _checked(given: Any, name: str, dimension: int | None, limit: int) -> States:
@@ -258,6 +291,7 @@ def _checked(given: Any, name: str, dimension: int | None, limit: int) -> States
     elif isinstance(given, PartialState):
         states = _checked(given.matrix, name, dimension, limit).pick(...)
         states.partial = np.ones(states.shape, bool)
+        states.partial_effects = () if given.effect is None else (given.effect,)
     elif _is_spectrum(given):
         states = _from_spectrum(given.eigenvalues, given.eigenvectors, name, limit)
     elif isinstance(given, Mapping):
@@ -362,6 +396,8 @@ def _stacked(states: Sequence[States], name: str) -> States:
         np.array([state.least for state in states]),
         subsystems,
         partial if partial.any() else None,
+        tuple({id(known): known for state in states for known in state.partial_effects}.values()),
+        np.array([state.has_exact_spectrum() for state in states]),
     )
 
 

@@ -19,6 +19,9 @@ from quantumkinf.base.states import States
 _MOST_LEAKAGE = {DOUBLE: 1e-10, SINGLE: 1e-6}
 #: An error of this many nats is no longer described by its first-order estimate.
 _LARGEST_ERROR = 0.1
+#: A kernel counts as one if the support starts this far above round-off: half of float64's digits.
+#: A dense float32 matrix has no such gap, and ordinary Gibbs states look singular in it.
+_CLEAR_GAP = 1e7
 
 REMEDY = (
     "Pass sigma as quantumkinf.Spectrum(eigenvalues, eigenvectors), computed from its definition, "
@@ -59,9 +62,8 @@ def support_of(sigma: States, rho: States, populations: Array) -> Support:
     allowed = allowed + np.where(both_diagonal, 0, (rho.tolerance + sigma.tolerance) ** 2)
     outside = np.vecdot(populations, ~resolved) > allowed
 
-    # The gap is clear if the support keeps at least half of the digits, on a logarithmic scale.
     least = np.where(resolved, eigenvalues, np.inf).min(-1)
-    infinite = outside & (least >= np.sqrt(largest * eigenvalues[..., -1]))
+    infinite = outside & (least >= _CLEAR_GAP * largest)
     return Support(
         eigenvalues * resolved, ceilings, infinite, (outside | too_rough) & ~infinite, error
     )

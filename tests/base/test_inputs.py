@@ -106,7 +106,8 @@ def test_single_precision_has_its_own_round_off(seed):
     rho, effect, threshold = half_space(rng, 6, 2)
     single = rho.astype(np.complex64)
     assert qk.relative_entropy(rho, single) == approx(0, abs=1e-6)
-    assert qk.relative_entropy(state(rng, 6), single) == np.inf
+    with pytest.warns(qk.UndeterminedWarning):
+        assert qk.relative_entropy(state(rng, 6), single) == np.inf
     for solve in qk.k_inf, qk.d_inf:
         expected = solve(rho, effect, threshold).value
         assert solve(single, effect.astype(np.complex64), threshold).value == approx(expected, 1e-5)

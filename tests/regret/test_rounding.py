@@ -128,7 +128,7 @@ def test_printed_digits_are_supported_by_the_bracket(x):
 
 
 def test_an_arm_known_only_by_its_spectral_law():
-    arms = {"law": PartialState(I2 / 2), "best": PartialState(np.diag([0.95, 0.05]))}
+    arms = {"law": PartialState(I2 / 2, Z), "best": PartialState(np.diag([0.95, 0.05]), Z)}
     found = qk.regret_constants(arms, RUNNING[1])
     assert found.single_copy == approx(0.45 / RUNNING_K_INF)
     data = json.loads(found.to_json())
@@ -140,3 +140,17 @@ def test_an_arm_known_only_by_its_spectral_law():
     assert found.memory_floor == approx(0.402746, abs=1e-6)
     with pytest.raises(qk.InputError, match="only by its spectral law"):
         qk.d_inf(arms["law"], *RUNNING[1:])
+
+
+def test_a_spectral_law_holds_only_for_functions_of_its_observable():
+    arms = [PartialState(np.diag(law), "ZI + IZ") for law in ([0.25] * 4, [0.7, 0.1, 0.1, 0.1])]
+    assert qk.regret_constants(arms, "ZZ").arms[1].mean == approx(0.6)
+    for effect in "ZI", "XX":
+        with pytest.raises(qk.InputError, match="under another observable"):
+            qk.regret_constants(arms, effect)
+
+
+def test_a_state_keeps_its_exact_spectrum_among_dense_ones():
+    basis = unitary(np.random.default_rng(0), 2)
+    found = qk.relative_entropy(I2 / 2, [qk.Spectrum([1e-40, 1], basis), RUNNING[0]])
+    assert found[0] == approx(0.5 * np.log(0.25e40))
