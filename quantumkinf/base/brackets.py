@@ -31,6 +31,12 @@ class Certificate(NamedTuple):
         As columns.
     multiplier : float, ndarray or None
         The Lagrange multiplier λ of the constraint Tr σF ≥ μ, where there is one.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> qk.k_inf([[0.5, 0.45], [0.45, 0.5]], [1, 0], 0.95).certificate.eigenvalues.round(4)
+    array([10.    ,  0.5263])
     """
 
     eigenvalues: Array
@@ -49,6 +55,13 @@ class Bracket(Result):
     value, lower, upper : float, or ndarray for a stack
     certificate : Certificate
         The matrix from which both bounds can be recomputed.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.k_inf([[0.5, 0.45], [0.45, 0.5]], [1, 0], 0.95)
+    >>> found.lower <= float(found) <= found.upper
+    True
     """
 
     value: Number

@@ -53,6 +53,13 @@ class CollapseReport(Result):
         one: at least K_inf.
     minimiser, witness : ndarray, shape (..., d, d)
         The numerical and the analytic minimiser.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> report = qk.verify_collapse([[0.5, 0.45], [0.45, 0.5]], [1, 0], 0.95)
+    >>> bool(report.witness_distance < 1e-7)
+    True
     """
 
     holds: Number

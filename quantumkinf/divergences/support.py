@@ -61,6 +61,9 @@ def support_of(sigma: States, rho: States, populations: Array) -> Support:
         both_diagonal = is_diagonal(rho.entries) & is_diagonal(sigma.entries)
     allowed = allowed + np.where(both_diagonal, 0, (rho.tolerance + sigma.tolerance) ** 2)
     outside = np.vecdot(populations, ~resolved) > allowed
+    # Weight that passes as round-off may be real, and would count with the logarithm of its size.
+    ignored = np.vecdot(populations - eigenvalues, ~resolved).clip(0)
+    error = error - ignored * np.log(np.where(largest > 0, largest, 1))
 
     least = np.where(resolved, eigenvalues, np.inf).min(-1)
     infinite = outside & (least >= _CLEAR_GAP * largest)

@@ -25,7 +25,19 @@ from quantumkinf.confusing_sets.k_inf import solve_k_inf
 
 
 class Bounds(NamedTuple):
-    """A numerical bracket: the true value lies from `lower` to `upper`."""
+    """A numerical bracket: the true value lies from `lower` to `upper`.
+
+    Attributes
+    ----------
+    lower, upper : float
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> bounds = qk.regret_constants([[[0.5, 0.45], [0.45, 0.5]], [0.8, 0.6]], "Z").single_copy_bounds
+    >>> bounds.upper - bounds.lower < 1e-12
+    True
+    """
 
     lower: float
     upper: float
@@ -48,6 +60,13 @@ class ArmConstants(NamedTuple):
     commutes : bool
         Whether the state commutes with the reward observable.
     k_inf_bounds, d_inf_bounds : Bounds
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> arm = qk.regret_constants([[[0.5, 0.45], [0.45, 0.5]], [0.8, 0.6]], "Z").arms[0]
+    >>> round(arm.gap, 6), arm.commutes
+    (0.28, False)
     """
 
     name: str
@@ -90,6 +109,13 @@ class RegretConstants(Result):
     arms : tuple of ArmConstants
     notes : tuple of str
         What the input left undetermined, and how that was settled.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.regret_constants([[[0.5, 0.45], [0.45, 0.5]], [0.8, 0.6]], "Z")
+    >>> found.memory_floor < found.single_copy
+    True
     """
 
     single_copy: float
