@@ -99,7 +99,7 @@ class PartialState:
     """
 
     matrix: StateLike
-    effect: EffectLike = None
+    effect: EffectLike
 
 
 @dataclass(eq=False)
@@ -291,7 +291,7 @@ def _checked(given: Any, name: str, dimension: int | None, limit: int) -> States
     elif isinstance(given, PartialState):
         states = _checked(given.matrix, name, dimension, limit).pick(...)
         states.partial = np.ones(states.shape, bool)
-        states.partial_effects = () if given.effect is None else (given.effect,)
+        states.partial_effects = (given.effect,)
     elif _is_spectrum(given):
         states = _from_spectrum(given.eigenvalues, given.eigenvectors, name, limit)
     elif isinstance(given, Mapping):

@@ -269,8 +269,8 @@ def checked_states(
                 raise InputError(f"two arms are named {arm!r}")
             given, checked = _real_if_possible(matrix), adjusted.states.pick(place)
             is_partial = partial or isinstance(data, PartialMeans)
-            arms.given[arm] = PartialState(given) if is_partial else given
-            arms.checked[arm] = PartialState(checked) if is_partial else checked
+            arms.given[arm] = PartialState(given, effect) if is_partial else given
+            arms.checked[arm] = PartialState(checked, effect) if is_partial else checked
         arms.adjustments.extend(adjusted.adjustments)
     return arms
 

@@ -105,7 +105,7 @@ def test_arms_as_a_stack_of_spectra_but_not_as_spectral_laws():
     found = certify.regret_constants(qk.Spectrum([[0.5, 0.5], [0.75, 0.25]]), UP)
     assert holds(found.memory_floor, 1 / (4 * coin(mp.mpf(0.75))))
     with pytest.raises(qk.InputError, match="needs the whole state"):
-        certify.regret_constants([PartialState(MIXED), RHO], UP)
+        certify.regret_constants([PartialState(MIXED, UP), RHO], UP)
 
 
 def test_library_objects():
