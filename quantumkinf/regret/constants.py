@@ -34,7 +34,7 @@ class Bounds(NamedTuple):
     Examples
     --------
     >>> import quantumkinf as qk
-    >>> bounds = qk.regret_constants([[[0.5, 0.45], [0.45, 0.5]], [0.8, 0.6]], "Z").single_copy_bounds
+    >>> bounds = qk.regret_constants([[0.6, 0.8], [0.8, 0.6]], "Z").single_copy_bounds
     >>> bounds.upper - bounds.lower < 1e-12
     True
     """
