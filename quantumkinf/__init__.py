@@ -14,10 +14,16 @@ from quantumkinf.base.states import Spectrum
 from quantumkinf.base.types import ArmsLike, EffectLike, MeasurementLike, StateLike
 from quantumkinf.collapse import CollapseReport, verify_collapse
 from quantumkinf.confusing_sets.d_inf import DInf, d_inf
+from quantumkinf.confusing_sets.halfspace import HalfSpaceGradients
 from quantumkinf.confusing_sets.k_inf import ClassicalKInf, KInf, classical_k_inf, k_inf
-from quantumkinf.divergences.measured import MeasuredRelativeEntropy, measured_relative_entropy
+from quantumkinf.divergences.measured import (
+    MeasuredRelativeEntropy,
+    PairGradients,
+    measured_relative_entropy,
+)
 from quantumkinf.divergences.umegaki import relative_entropy
 from quantumkinf.regret.constants import ArmConstants, Bounds, RegretConstants, regret_constants
+from quantumkinf.solver.newton import SolverStatistics, compile_solver
 from quantumkinf.version import __version__
 
 if TYPE_CHECKING:
@@ -38,13 +44,16 @@ __all__ = [
     "Counts",
     "DInf",
     "EffectLike",
+    "HalfSpaceGradients",
     "InputError",
     "KInf",
     "LimitError",
     "MeasuredRelativeEntropy",
     "MeasurementLike",
+    "PairGradients",
     "PauliMeans",
     "RegretConstants",
+    "SolverStatistics",
     "Spectrum",
     "StateLike",
     "UndeterminedWarning",
@@ -52,6 +61,7 @@ __all__ = [
     "block_envelope",
     "certify",
     "classical_k_inf",
+    "compile_solver",
     "counts",
     "d_inf",
     "estimate_constants",

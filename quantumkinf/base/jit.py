@@ -16,7 +16,7 @@ import pickle
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -36,8 +36,6 @@ Result = TypeVar("Result")
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 #: About the time that it takes to import numba and load a function from the cache.
 _LOAD_SECONDS = 0.5
-#: `run_rows` handles fewer entries than this in less time than numba takes to load.
-_COMPILE_FROM = 1000
 
 _PACKAGES = ("quantumkinf", "bandits")
 _ROOT = Path(__file__).parents[2]
@@ -59,6 +57,16 @@ def jitable(function: Function, **options: Any) -> Function:
     if "numba" in sys.modules:
         _register_with_numba()
     return function
+
+
+def jitable_alone(function: Function) -> Function:
+    """`jitable`, for a function in the middle of a deep tree of calls.
+
+    numba optimises each function together with everything that it calls, so the leaves of a tree
+    are optimised again at every level. This function is optimised alone, and with its callees only
+    in the entry point. That halves the time that the Newton solver takes to compile.
+    """
+    return jitable(function, alone=True)
 
 
 def compiled(
@@ -152,23 +160,6 @@ class Compiled(Generic[Arguments, Result]):
         return self.dispatcher._numba_type_
 
 
-def run_rows(
-    kernel: Callable[..., None], helpers: Sequence[Any], answers: np.ndarray, *arguments: np.ndarray
-) -> None:
-    """Call `kernel(answers, *arguments)`, which fills in `answers` and may call `helpers`."""
-    if arguments[0].size < _COMPILE_FROM:
-        kernel(answers, *[array.tolist() for array in arguments])
-    else:
-        _row_kernel(kernel, *helpers)(answers, *(np.array(array, order="C") for array in arguments))
-
-
-@cache
-def _row_kernel(kernel: Callable[..., None], *helpers: Any) -> Callable[..., None]:
-    for helper in helpers:
-        jitable(helper)
-    return compiled(kernel)
-
-
 def _register_with_numba() -> None:
     while _unregistered:
         function, options = _unregistered.pop()
@@ -180,12 +171,38 @@ def _register(
     function: Callable[..., Any],
     loops: Callable[..., Any] | None = None,
     inline: str = "never",
+    alone: bool = False,
     **options: Any,
 ) -> None:
     from numba.extending import overload
 
-    register = overload(function, _OPTIONS | options, strict=False, inline=inline)
+    if alone:
+        options["pipeline_class"] = _pipeline_without_callees()
+    register: Any = overload(function, _OPTIONS | options, strict=False, inline=cast(Any, inline))
     register(lambda *_, **__: loops or function)
+
+
+@cache
+def _pipeline_without_callees() -> type:
+    from numba.core.codegen import JITCodeLibrary
+    from numba.core.compiler import Compiler
+
+    class Library(JITCodeLibrary):
+        def finalize(self) -> None:
+            callees, self._linking_libraries = dict.fromkeys(self._linking_libraries), []
+            super().finalize()
+            for callee in callees:
+                self._get_module_for_linking().link_in(callee._get_module_for_linking(), True)
+
+        def _verify_declare_only_symbols(self) -> None:
+            """The callees are only declared here. The execution engine already holds them."""
+
+    class Pipeline(Compiler):
+        def compile_extra(self, function: Callable[..., Any]) -> Any:
+            self.state.library = Library(self.state.targetctx.codegen(), function.__name__)
+            return super().compile_extra(function)
+
+    return Pipeline
 
 
 def _describe(value: Any, modules: set[str]) -> object:

@@ -52,8 +52,6 @@ _MAX_STEPS = 2000
 _LBFGS_OPTIONS = {"maxiter": _MAX_STEPS, "maxcor": 60, "ftol": 1e-13, "gtol": 1e-7}
 #: A line search may try a few states at which the solver fails; more than this is an error.
 _MOST_FAILURES = 4
-#: Below this weight LAPACK's eigenvectors begin to widen the bracket, so Jacobi's are used.
-_JACOBI_BELOW = 1e-24
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -361,13 +359,9 @@ def _solve_block(factors: Array, spectrum: Array, weights: Array) -> tuple[Array
     order, rows = weights.argsort(), np.arange(len(weights))[:, None]
     spectra = np.broadcast_to(spectrum, weights.shape)
     problem = newton.Problem(factors[rows, order], spectra, weights[rows, order])
-    if (weights.min(-1) < _JACOBI_BELOW).any():
-        from quantumkinf.blocks.jacobi import graded_eigh
-
-        problem = problem._replace(eigh=graded_eigh)
-    solution = newton.solve(problem)
+    solution = newton.solve(problem, sharp=True)
     omega = from_spectrum(solution.eigenvalues, solution.basis[rows, order.argsort()])
-    return np.array(measured_bounds(problem, solution)), weights[..., None] * omega
+    return np.array(measured_bounds(solution)), weights[..., None] * omega
 
 
 def _gradient(derivatives: Array, eigenvalues: Array) -> Array:

@@ -40,15 +40,14 @@ def optimiser(
     spectrum = np.array([float(value) if value > 0 else 0.0 for value in values])
     overlaps = rounded(adjoint(frame) * basis)
     costs = np.array([float(weight) if weight > 0 else 0.0 for weight in weights])
-    problem = newton.Problem(
-        (overlaps * np.sqrt(spectrum))[None], spectrum[None], costs[None], unit_trace
-    )
-    with np.errstate(all="ignore"):
-        try:
-            solution = newton.solve(problem)
-        except (ConvergenceError, np.linalg.LinAlgError):
-            return None
-    eigenvalues, vectors, scale = solution.eigenvalues[0], solution.basis[0], solution.scale[0]
+    pose = newton.half_space_problem if unit_trace else newton.Problem
+    problem = pose((overlaps * np.sqrt(spectrum))[None], spectrum[None], costs[None])
+    try:
+        solution = newton.solve(problem, sharp=True)
+    except ConvergenceError:
+        return None
+    eigenvalues, vectors = solution.eigenvalues[0], solution.basis[0]
+    scale = solution.multipliers[0, 0] if unit_trace else np.float64(1)
     finite = all(np.isfinite(part).all() for part in (eigenvalues, vectors, scale))
     if not (finite and eigenvalues.min() > 0):
         return None

@@ -6,14 +6,16 @@ the one that the solver uses for ω. With ρ + εI in place of ρ the minimiser 
 definite, so it is followed from ε = 1/d down.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from quantumkinf.base.errors import ConvergenceError
-from quantumkinf.base.linear_algebra import Array, LogHessian, dagger, from_spectrum, random_state
+from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum, random_state
 from quantumkinf.divergences.measured import measured_bounds
 from quantumkinf.solver import newton
+from quantumkinf.solver.derivatives import apply_hessian, divided_differences, hessian_at
 
 _LAST_SMOOTHING = 1e-12
 _SHRINK = 0.1
@@ -106,13 +108,15 @@ def _descend(rho: _Rho, point: _Point, costs: Array, smoothing: float) -> tuple[
 def _newton_direction(rho: _Rho, point: _Point, costs: Array) -> tuple[Array, float, Array]:
     """The step H(ω − aI − bW) that keeps Tr σ = Tr σW = 1, its decrement, and (a, b)."""
     adjoint = dagger(point.basis)
-    hessian = LogHessian(from_spectrum(rho.eigenvalues, adjoint @ rho.eigenvectors), point.omega)
+    turned = from_spectrum(rho.eigenvalues, adjoint @ rho.eigenvectors)
+    differences = divided_differences(point.omega, 0.0)
+    hessian = partial(apply_hessian, hessian_at(turned, point.omega, differences, 0.0, 0.0))
     # I and W − centre · I are orthogonal under H, where I and W may be parallel to round-off.
     growth = np.vecdot(point.basis, point.basis @ hessian(np.eye(len(costs)))).real
     centre = growth @ costs / growth.sum()
     diagonals = np.stack([np.ones_like(costs), costs - centre])
     normals = from_spectrum(diagonals, adjoint)
-    responses = hessian(normals)
+    responses = np.array([hessian(normal) for normal in normals])
     gram = np.tensordot(normals.conj(), responses, ([1, 2], [1, 2])).real
     defects = [1, 1 - centre] - diagonals @ point.sigma.diagonal().real
     residual, multipliers = np.diag(point.omega), np.zeros(2)
@@ -129,8 +133,9 @@ def _evaluate(rho: _Rho, sigma: Array, start: Array | None) -> _Point:
     axes, roots, _ = np.linalg.svd(np.linalg.cholesky(sigma))
     factor = dagger(axes) @ (rho.eigenvectors * np.sqrt(rho.eigenvalues))
     problem = newton.Problem(factor[None], rho.eigenvalues[None], roots[None] ** 2)
-    solution = newton.solve(problem, None if start is None else (dagger(axes) @ start)[None])
-    lower, upper = measured_bounds(problem, solution)
+    nearby = None if start is None else (dagger(axes) @ start)[None]
+    solution = newton.solve(problem, nearby, sharp=True)
+    lower, upper = measured_bounds(solution)
     return _Point(sigma, solution.eigenvalues[0], axes @ solution.basis[0], lower[0], upper[0])
 
 

@@ -31,7 +31,7 @@ def best_measurements(
         return kl_terms(law, squared_modulus(vectors) @ weights).sum()
 
     problem = newton.Problem(factor[None], spectrum[None], weights[None])
-    optimised = measured_bounds(problem, newton.solve(problem))[0][0]
+    optimised = measured_bounds(newton.solve(problem))[0][0]
     return max(random_povm_divergence() for _ in range(TRIALS)), optimised
 
 

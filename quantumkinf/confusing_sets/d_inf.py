@@ -1,7 +1,8 @@
 """D_inf: the state of the half-space that is closest to ρ in relative entropy."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,14 @@ from quantumkinf.base.brackets import Bracket, Certificate, require_narrow
 from quantumkinf.base.limits import MAX_SOLVER_DIMENSION
 from quantumkinf.base.linear_algebra import Array, Number, dagger, from_spectrum, shaped
 from quantumkinf.base.rounding import round_off
-from quantumkinf.base.states import Spectrum
+from quantumkinf.base.states import Spectrum, States
 from quantumkinf.base.types import EffectLike, RealLike, StateLike
-from quantumkinf.confusing_sets.halfspace import HalfSpace, half_space
+from quantumkinf.confusing_sets.halfspace import HalfSpace, HalfSpaceGradients, half_space
 from quantumkinf.divergences.umegaki import spectral_divergence
 from quantumkinf.solver import newton
+from quantumkinf.solver.derivatives import log_on_support
+from quantumkinf.solver.newton import SolverStatistics
+from quantumkinf.solver.small_gaps import SMALL_VALUE, d_inf_value
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,12 +36,26 @@ class DInf(Bracket):
         The Lagrange multiplier λ, which is also dD_inf/dμ.
     certificate : Certificate
         The closest state by its spectrum, with the multiplier.
+    gradients : HalfSpaceGradients
+        In the state, ln ρ − ln σ; in the effect, −λσ; in the threshold, λ.
+    statistics : SolverStatistics
+        The work that the solver did.
     """
 
     witness: Array
     multiplier: Number
+    statistics: SolverStatistics
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
+    #: The states that were given, which the gradients need. They are no part of the result's data.
+    _states: ClassVar[States]
+
+    @cached_property
+    def gradients(self) -> HalfSpaceGradients:
+        rho, (eigenvalues, eigenvectors, _) = self._states.on_support(), self.certificate
+        own = log_on_support(rho.eigenvalues, rho.eigenvectors)
+        in_rho = own - log_on_support(eigenvalues, eigenvectors)
+        return HalfSpaceGradients.of(in_rho, self.witness, self.multiplier)
 
     @property
     def witness_spectrum(self) -> Spectrum:
@@ -51,7 +69,7 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
         D_inf = min of D(ρ‖σ) over states σ with Tr σF ≥ μ
 
     The upper bound is D(ρ‖σ) at the closest state found. The lower bound is
-    D(ρ‖σ) − ln λ_max(Dln_σ[ρ] + λ(F − μ)).
+    D(ρ‖σ) − ln λ_max(Dln_σ[ρ] + λ(F − μ)) or, for full rank and d > 6, a second-order bound.
 
     Parameters
     ----------
@@ -65,8 +83,9 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
     Returns
     -------
     DInf
-        With `value`, `lower`, `upper`, `witness`, `multiplier` and `certificate`. The value is 0
-        if Tr ρF ≥ μ, and otherwise inf if μ is at or above the largest eigenvalue of F.
+        With `value`, `lower`, `upper`, `witness`, `multiplier`, `certificate`, `gradients` and
+        `statistics`. The value is 0 if Tr ρF ≥ μ, and otherwise inf if μ is at or above the largest
+        eigenvalue of F.
 
     Raises
     ------
@@ -87,35 +106,82 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
 
 def solve_d_inf(problem: HalfSpace) -> DInf:
     """`d_inf` for checked arguments."""
+    rows = problem.solvable.nonzero()[0]
+    if len(rows) == len(problem.solvable):
+        found = _closest_states(problem, slice(None))
+    else:
+        found = _without_solving(problem)
+        if len(rows):
+            for part, solved in zip(found, _closest_states(problem, rows), strict=True):
+                part[rows] = solved
+    shape = problem.shape
+    value, lower, upper, slope, eigenvalues, vectors, sigma = (shaped(p, shape) for p in found[:-1])
+    certificate = Certificate(eigenvalues, vectors, slope)
+    statistics = SolverStatistics.of(found.work, shape)
+    result = DInf(value, lower, upper, certificate, sigma, slope, statistics)
+    vars(result)["_states"] = problem.states
+    return result.with_subsystems(problem.subsystems)
+
+
+class _Closest(NamedTuple):
+    """The parts of a `DInf`, as a flat stack."""
+
+    value: Array
+    lower: Array
+    upper: Array
+    multiplier: Array
+    eigenvalues: Array
+    eigenvectors: Array
+    witness: Array
+    work: Array
+
+
+def _without_solving(problem: HalfSpace) -> _Closest:
+    """Right wherever the problem is not `solvable`."""
     value, lower, upper, multiplier = (problem.plain_values() for _ in range(4))
-    eigenvalues, eigenvectors = problem.plain_witnesses()
-    shortfall = np.zeros(len(value))
+    spectra = problem.plain_witnesses()
+    work = newton.no_work(len(value))
+    return _Closest(value, lower, upper, multiplier, *spectra, from_spectrum(*spectra), work)
 
-    rows = np.flatnonzero(problem.solvable)
-    if len(rows):
-        spectrum, costs = problem.spectrum[rows], problem.costs(rows)
-        posed = newton.Problem(problem.factor()[rows], spectrum, costs, unit_trace=True)
-        solution = newton.solve(posed)
-        require_narrow(solution.width, costs[:, 0], "D_inf")
-        eigenvalues[rows] = solution.eigenvalues
-        eigenvectors[rows] = problem.basis[rows] @ solution.basis
-        overlaps = dagger(eigenvectors[rows]) @ problem.eigenvectors[rows]
-        bare, price, violation = newton.without_barrier(posed, solution)
-        shortfall[rows] = np.maximum(violation, 0)
-        spectra = np.array([solution.eigenvalues, bare])
-        attained, polished = spectral_divergence(spectrum, spectra, overlaps)
-        upper[rows] = attained + np.log1p(shortfall[rows])
-        width = solution.width + round_off(costs.shape[-1])
-        # A negative scale means that the barrier alone lifted ρ over the threshold.
-        lower[rows] = (attained - width).clip(0) * (solution.scale > 0)
-        require_narrow(upper[rows] - lower[rows], costs[:, 0], "D_inf")
-        value[rows] = (polished + price).clip(lower[rows], upper[rows])
-        multiplier[rows] = np.exp(solution.width) * solution.scale.clip(0) / problem.room(rows)
 
-    # What σ lacks of the threshold is made up with a little of F's top eigenvector.
-    top = from_spectrum(shortfall[:, None], problem.basis[..., -1:])
-    witness = (from_spectrum(eigenvalues, eigenvectors) + top) / (1 + shortfall[:, None, None])
-    parts = value, lower, upper, eigenvalues, eigenvectors, witness, multiplier
-    best, low, high, spectrum, vectors, sigma, slope = (shaped(p, problem.shape) for p in parts)
-    certificate = Certificate(spectrum, vectors, slope)
-    return DInf(best, low, high, certificate, sigma, slope).with_subsystems(problem.subsystems)
+def _closest_states(problem: HalfSpace, rows: Array | slice) -> _Closest:
+    costs, basis = problem.costs(rows), problem.basis[rows]
+    posed = newton.half_space_problem(problem.factor()[rows], problem.spectrum[rows], costs)
+    solution = newton.solve(posed)
+    require_narrow(solution.width, costs[:, 0], "D_inf")
+    eigenvectors = basis @ solution.basis
+    witness = from_spectrum(solution.eigenvalues, eigenvectors)
+    value, lower, upper = solution.value, solution.lower, solution.upper
+    multiplier = solution.multipliers[:, 0] / problem.room(rows)
+    if np.count_nonzero(small := value < SMALL_VALUE):
+        places = np.arange(len(problem.gaps))[rows][small]
+        picked = newton.Solution(*(part[small] for part in solution))
+        value[small], lower[small], upper[small] = _small_values(problem, places, picked)
+    if np.count_nonzero(solution.slacks < -round_off(1)):
+        # What σ lacks of the threshold is made up with a little of F's top eigenvector.
+        shortfall = np.maximum(-solution.slacks, 0)
+        witness += from_spectrum(shortfall, basis[..., -1:])
+        witness /= 1 + shortfall[..., None]
+        upper += np.log1p(shortfall[:, 0])
+    spectra = solution.eigenvalues, eigenvectors
+    return _Closest(value, lower, upper, multiplier, *spectra, witness, solution.work)
+
+
+def _small_values(
+    problem: HalfSpace, rows: Array, solution: newton.Solution
+) -> tuple[Array, Array, Array]:
+    """The value and its bounds again, from sums that keep their relative accuracy."""
+    spectrum, scale = problem.spectrum[rows], solution.multipliers
+    axes = dagger(problem.eigenvectors[rows]) @ problem.basis[rows]
+    overlaps = axes @ solution.basis
+    value = d_inf_value(
+        spectrum,
+        solution.populations / solution.prices,  # the eigenvalues without the barrier
+        overlaps,
+        from_spectrum(scale * (1 - problem.costs(rows)), axes),
+        scale[:, 0] * problem.gaps[rows] / problem.room(rows),
+    )
+    attained = spectral_divergence(spectrum, solution.eigenvalues, dagger(overlaps))
+    lower = np.maximum(attained - solution.width - round_off(spectrum.shape[-1]), 0)
+    value = np.maximum(value, lower)
+    return value, lower, np.maximum(attained, value)

@@ -6,11 +6,37 @@ import numpy as np
 
 from quantumkinf.base.conversion import Subsystems, as_reals, common_shape
 from quantumkinf.base.limits import MAX_DIMENSION
-from quantumkinf.base.linear_algebra import Array, flattened
+from quantumkinf.base.linear_algebra import Array, Number, flattened
 from quantumkinf.base.observables import Observable, as_observables, shared_subsystems
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.states import States, as_states
 from quantumkinf.base.types import EffectLike, RealLike, StateLike
+from quantumkinf.solver.small_gaps import SMALL_GAP, exact_gap
+
+
+class HalfSpaceGradients(NamedTuple):
+    """The derivatives of K_inf or D_inf; NaN where the value is infinite.
+
+    A small change of the arguments changes the value by Tr(rho · δρ) + Tr(effect · δF) +
+    threshold · δμ, for any traceless δρ. If ρ is singular, δρ must also keep its rank.
+
+    Attributes
+    ----------
+    rho, effect : ndarray, shape (..., d, d)
+        Hermitian matrices.
+    threshold : float or ndarray
+    """
+
+    rho: Array
+    effect: Array
+    threshold: Number
+
+    @classmethod
+    def of(cls, in_rho: Array, witness: Array, multiplier: Number) -> "HalfSpaceGradients":
+        """The constraint alone depends on F and μ, so their gradients are −λσ and λ."""
+        slope = np.where(np.isfinite(multiplier), multiplier, np.nan)
+        stacked = slope[..., None, None]
+        return cls(in_rho * np.sign(stacked), -stacked * witness, slope[()])
 
 
 class HalfSpace(NamedTuple):
@@ -50,11 +76,11 @@ class HalfSpace(NamedTuple):
         """(n, d, d), a matrix A for which AA† is ρ in the eigenbasis of F."""
         return flattened(self.states.factor_in(self.observable.eigenvectors), self.shape, 2)
 
-    def room(self, rows: Array | int) -> Array:
+    def room(self, rows: Array | slice | int) -> Array:
         """f_max − μ."""
         return self.values[rows, -1] - self.thresholds[rows]
 
-    def costs(self, rows: Array | int) -> Array:
+    def costs(self, rows: Array | slice | int) -> Array:
         """The eigenvalues of W = (f_max − F)/(f_max − μ): the half-space is Tr σW ≤ 1."""
         return (self.values[rows, -1:] - self.values[rows]) / self.room(rows)[..., None]
 
@@ -89,6 +115,8 @@ def half_space(
     thresholds = given - observable.offset
     gaps = thresholds - np.vecdot(laws, values)
     width = observable.width
+    if np.count_nonzero(small := abs(gaps) < SMALL_GAP * width):
+        gaps = _with_exact_gaps(gaps, small, states, observable, given)
     error = observable.error + threshold_error(given, precision) + round_off(dimension) * width
     masks = regimes(gaps, values[..., -1] - thresholds, error, states.tolerance * width)
     return HalfSpace(
@@ -100,6 +128,23 @@ def half_space(
         flattened(values, shape, 1),
         *(flattened(np.asarray(entries), shape, 0) for entries in (thresholds, gaps, *masks)),
     )
+
+
+def _with_exact_gaps(
+    gaps: Array, small: Array, states: States, observable: Observable, thresholds: Array
+) -> Array:
+    """The gaps, with the `small` ones summed without round-off. Kets and spectra keep theirs."""
+    if states.entries is None:
+        return gaps
+    gaps, shape = np.array(gaps), np.shape(gaps)
+    rho, effect = (
+        np.broadcast_to(matrices, shape + matrices.shape[-2:])
+        for matrices in (states.entries, observable.matrix)
+    )
+    thresholds = np.broadcast_to(thresholds, shape)
+    for place in map(tuple, np.argwhere(small)):
+        gaps[place] = exact_gap(rho[place], effect[place], thresholds[place])
+    return gaps
 
 
 def threshold_error(thresholds: Array, precision: float) -> Array:

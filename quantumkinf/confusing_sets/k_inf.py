@@ -1,6 +1,7 @@
 """K_inf of a state or of a classical law, and the state σ* = Dln_ω[ρ] that attains it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,9 +24,17 @@ from quantumkinf.base.results import Result
 from quantumkinf.base.rounding import allowed_defect, relative_error, round_off
 from quantumkinf.base.states import Spectrum
 from quantumkinf.base.types import EffectLike, RealLike, StateLike
-from quantumkinf.confusing_sets.halfspace import HalfSpace, half_space, regimes, threshold_error
+from quantumkinf.confusing_sets.halfspace import (
+    HalfSpace,
+    HalfSpaceGradients,
+    half_space,
+    regimes,
+    threshold_error,
+)
 from quantumkinf.divergences.umegaki import kl_terms
 from quantumkinf.solver.classical import LEAST_ODDS, solve_laws
+from quantumkinf.solver.derivatives import log_on_support
+from quantumkinf.solver.small_gaps import SMALL_VALUE, k_inf_value
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,12 +57,19 @@ class KInf(MeasuredBracket):
         The Lagrange multiplier λ, which is also dK_inf/dμ.
     certificate : Certificate
         The spectrum of ω = I − λ(F − μ), with the multiplier.
+    gradients : HalfSpaceGradients
+        In the state, ln ω; in the effect, −λσ*; in the threshold, λ.
     """
 
     witness: Array
     multiplier: Number
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
+
+    @cached_property
+    def gradients(self) -> HalfSpaceGradients:
+        in_rho = log_on_support(self.certificate.eigenvalues, self.basis)
+        return HalfSpaceGradients.of(in_rho, self.witness, self.multiplier)
 
     @property
     def witness_spectrum(self) -> Spectrum:
@@ -116,6 +132,12 @@ def solve_k_inf(problem: HalfSpace) -> KInf:
     lower[rows], upper[rows], omega[rows], closest, multiplier[rows] = _closest_laws(
         laws, values, problem.thresholds[rows]
     )
+    if len(small := rows[lower[rows] < SMALL_VALUE]):
+        distances = problem.thresholds[small, None] - problem.values[small]
+        lower[small] = k_inf_value(
+            problem.laws[small], distances, problem.gaps[small], multiplier[small]
+        )
+        upper = np.maximum(upper, lower)
     factor, basis = problem.factor()[rows], problem.basis[rows]
     # Clipping the negative eigenvalues of ρ raised its populations. Scaling them back to the laws
     # keeps the witness positive.

@@ -11,16 +11,19 @@ from typing import Any
 import numpy as np
 
 from quantumkinf.base.errors import ConvergenceError
-from quantumkinf.base.jit import run_rows
+from quantumkinf.base.jit import compiled, jitable
 from quantumkinf.base.linear_algebra import Array
 
 #: Stands in for zero odds, where the multiplier sits at the end of its range.
 LEAST_ODDS = 1e-100
 _MAX_STEPS = 500
+#: What one atom of one law takes in plain Python, and what compiling takes.
+_PYTHON_SECONDS, _COMPILE_SECONDS = 3e-6, 2.0
 
 Floats = Sequence[float] | Array
 
 
+@jitable
 def solve_law(law: Floats, values: Floats, threshold: float, top: float) -> tuple[float, float]:
     """K_inf of `law` on `values`, and the odds; mass may be moved to `top` ≥ every value.
 
@@ -74,8 +77,12 @@ def solve_law(law: Floats, values: Floats, threshold: float, top: float) -> tupl
 
 def solve_laws(laws: Array, values: Array, thresholds: Array, tops: Array) -> tuple[Array, Array]:
     """`solve_law` for each row."""
-    answers = np.empty((2, len(laws)))
-    run_rows(_solve_rows, [solve_law], answers, laws, values, thresholds, tops)
+    answers, arguments = np.empty((2, len(laws))), (laws, values, thresholds, tops)
+    run = _kernel.for_work(laws.size * _PYTHON_SECONDS, _COMPILE_SECONDS)
+    if run is _solve_rows:  # plain Python is faster on lists
+        run(answers, *(array.tolist() for array in arguments))
+    else:
+        run(answers, *(np.array(array, float, order="C") for array in arguments))
     return answers[0], answers[1]
 
 
@@ -84,3 +91,6 @@ def _solve_rows(answers: Array, laws: Any, values: Any, thresholds: Any, tops: A
         answers[0, row], answers[1, row] = solve_law(
             laws[row], values[row], thresholds[row], tops[row]
         )
+
+
+_kernel = compiled(_solve_rows, "classical K_inf")

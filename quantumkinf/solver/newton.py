@@ -1,405 +1,266 @@
-"""The one Newton solver, behind both D_M and D_inf. See docs/methods.md."""
+"""The one Newton solver, behind D_M, D_inf and their relatives. docs/methods.md explains it.
 
-from collections.abc import Callable
+It maximises Tr ρ f(X) − Tr XW over X ≻ 0, subject to Tr XBⱼ = 0 or ≥ 0 for each constraint.
+The iteration is written for one problem, and this module runs it over a stack: as plain Python at
+first, and compiled once there has been enough work to repay that.
+"""
+
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
-from quantumkinf.base.linear_algebra import (
-    Array,
-    LogHessian,
-    dagger,
-    diagonal,
-    inner,
-    log_differences,
-    squared_modulus,
-)
-from quantumkinf.solver.problem import (
-    LAST_BARRIER,
-    NO_BARRIER,
-    Eigensolver,
-    Iterate,
-    Problem,
-    best_in_basis,
-    first_basis,
-    with_eigenvalues,
-)
+from quantumkinf.base.errors import ConvergenceError
+from quantumkinf.base.jit import compiled, jitable_alone
+from quantumkinf.base.linear_algebra import Array, Number
+from quantumkinf.solver.iterate import Iterate, SingleProblem
+from quantumkinf.solver.matrices import assign, dot, extremes, real_diagonal
+from quantumkinf.solver.path import follow_path
 
-# Where each problem stands on its way down in ε, and how hard its linear solves must work.
+_MAX_STEPS = 400
+#: Below this ratio between weights, LAPACK's eigenvectors begin to widen the bracket.
+_GRADED = 1e-24
+#: Eigenvalues of ρ below this are solved for like all others, but not counted in its rank.
+_RANK_TOLERANCE = 1e-15
+#: What the interpreter adds to a typical solve, and what compiling takes.
+_PYTHON_SECONDS, _COMPILE_SECONDS = 2e-3, 15.0
+#: Compiled code works in complex numbers. Past this size, real ones save more than compiling does.
+_LARGEST_COMPILED_REAL = 40
 
 
-#: The factor by which ε goes back up where round-off is wider than its slack.
-_RETREAT = 30
-#: A least eigenvalue of ρ above this needs hardly any barrier.
-_WELL_MIXED = 1e-6
-#: A squared decrement at which the bounds are as close as they can be.
-_ROUND_OFF = 1e-28
-_FIRST_PRODUCTS, _MOST_PRODUCTS = 60, 4000
-_WARM_BARRIER = 1e-12
-#: Steps at the last ε that may pass without halving the width.
-_PATIENCE = 4
-#: A width for which it is not worth going back to a larger ε.
-_GOOD_ENOUGH = 2e-11
+class Problem(NamedTuple):
+    """A stack of n problems, each written in the eigenbasis of its W.
 
-
-class Path:
-    """One entry for each unfinished problem."""
-
-    def __init__(self, problem: Problem, warm: bool = False, cautious: bool = False) -> None:
-        count, self.dimension = problem.weights.shape
-        # Long strides save steps, but leave the path, where large problems need many products.
-        self.shrink = 0.4 if cautious else min(max(self.dimension / 160, 0.03), 0.25)
-        self.rows = np.arange(count)
-        self.least = problem.spectrum.min(-1)
-        self.mixed_qubits = self.dimension == 2 and bool(self.least.min() > _WELL_MIXED)
-        self.last = np.where(self.least > 1e-8, NO_BARRIER, LAST_BARRIER)
-        first = np.full(count, _WARM_BARRIER) if warm else _first_barrier(problem)
-        self.barrier = self._cut_short(first)
-        self.decrement = np.full(count, np.inf)
-        self.slow = np.zeros(count, bool)
-        self.idle = np.zeros(count, int)
-        self.roughest = np.full(count, 0.2)  #: the loosest accuracy allowed in a linear solve
-        self.products = np.full(count, _FIRST_PRODUCTS)  #: allowed in a linear solve
-        self.exhausted = np.zeros(count, bool)
-        self.congruent = np.zeros(count, bool)  #: which of the two preconditioners is in use
-
-    def keep(self, kept: Array) -> None:
-        for name, entries in list(vars(self).items()):
-            if isinstance(entries, np.ndarray):
-                setattr(self, name, entries[kept])
-
-    def near_the_end(self) -> Array:
-        """Where the bounds are worth their eigenproblem: the steps are tiny, or gain no more."""
-        return (self.barrier <= self.last) & (self.decrement < np.where(self.slow, 1e-4, 1e-10))
-
-    def accuracy(self, size: Array) -> Array:
-        """For a linear solve whose squared decrement is about `size`.
-
-        Rough solves keep to the path. At its end they are sharp enough for quadratic convergence,
-        and without a barrier no sharper than round-off makes worth while.
-        """
-        size = abs(size) + _ROUND_OFF
-        barred = np.maximum(abs(self.decrement) / np.maximum(self.barrier, self.least), 1e-8)
-        free = np.maximum(10 * size, _ROUND_OFF / size)
-        sharp = np.sqrt(np.where(self.barrier > NO_BARRIER, barred, free))
-        return np.where(self.barrier > self.last, self.roughest, np.minimum(sharp, self.roughest))
-
-    def record(self, decrement: Array, exhausted: Array) -> None:
-        """Slow progress close to the path means that the rough solves miss a direction."""
-        self.slow = decrement > self.decrement / 4
-        if np.count_nonzero(self.slow):
-            missing = self.slow & (decrement < 1e3 * self.dimension * self.barrier)
-            self.roughest = np.where(missing, np.maximum(self.roughest / 10, 1e-5), self.roughest)
-        if np.count_nonzero(exhausted):
-            self.congruent ^= exhausted
-            # Where neither preconditioner is enough, the solves get more products.
-            stalled = exhausted & self.exhausted
-            self.products = np.minimum(self.products * (1 + stalled), _MOST_PRODUCTS)
-        self.exhausted = exhausted
-        self.decrement = decrement
-
-    def advance(self) -> bool:
-        """Lower ε where the last step began close to the path; say whether any ε changed."""
-        close = self.decrement < 10 * self.dimension * self.barrier
-        centred = close & (self.barrier > self.last)
-        if not np.count_nonzero(centred):
-            return False
-        self.barrier = np.where(centred, self._cut_short(self.shrink * self.barrier), self.barrier)
-        self.decrement = np.where(centred, np.inf, self.decrement)
-        return True
-
-    def judge(self, widths: Array, halved: Array, sizes: Array) -> tuple[Array, Array]:
-        """Which problems are finished, and which have gone back to a larger ε.
-
-        They go back where round-off is wider than the slack that ε leaves.
-        """
-        near = self.near_the_end()
-        settled = self.decrement < np.maximum(self.dimension * self.barrier, 1e-12)
-        self.idle = np.where(
-            near & settled & ~halved & (~self.exhausted | (self.products == _MOST_PRODUCTS)),
-            self.idle + 1,
-            0,
-        )
-        slack = 2 * self.dimension * np.maximum(self.last, 1e-15)
-        stuck = self.idle >= _PATIENCE
-        back = stuck & (widths > np.maximum(_RETREAT * slack, _GOOD_ENOUGH))
-        if np.count_nonzero(back):
-            larger = np.maximum(_RETREAT * self.last[back], LAST_BARRIER)
-            self.last[back] = self.barrier[back] = larger
-            self.decrement[back], self.idle[back] = np.inf, 0
-        return (near & (widths <= slack + 1e-12 * sizes)) | (stuck & ~back), back
-
-    def _cut_short(self, barrier: Array) -> Array:
-        """Once ε nears the spectrum of ρ, that is barrier enough; the sooner, the larger it is."""
-        near = np.where(self.least > _WELL_MIXED, 1000, 10) * self.least
-        return np.where(barrier < np.maximum(near, 3 * self.last), self.last, barrier)
-
-
-def _first_barrier(problem: Problem) -> Array:
-    """A tenth of the trace, or less where that would lift ρ over a nearby threshold."""
-    share = np.ones(len(problem.weights))
-    if problem.unit_trace:
-        excess = np.vecdot(squared_modulus(problem.factor).sum(-1), problem.weights) - 1
-        share = np.minimum(share, excess / problem.weights.mean(-1))
-    return 0.1 * share / problem.weights.shape[-1]
-
-
-# The Newton equation, by preconditioned conjugate gradients.
-
-
-LinearMap = Callable[[Array], Array]
-
-
-class Constraint(NamedTuple):
-    """Tr(normal · Y) = `offset`."""
-
-    normal: Array
-    offset: Array
-
-
-class Direction(NamedTuple):
-    """Y and c with hessian(Y) + c · normal = gradient."""
-
-    step: Array
-    multiplier: Array
-    exhausted: Array  #: where the products ran out before the accuracy was reached
-
-
-def diagonal_preconditioner(hessian: LogHessian) -> LinearMap:
-    """Invert the Hessian's diagonal, and drop any skew round-off, which has no curvature."""
-    inverse = 1 / hessian.entry_weights()
-    return lambda residual: inverse * (residual + dagger(residual))
-
-
-def lyapunov_preconditioner(
-    slope: Array, eigenvalues: Array, hessian: LogHessian, congruent: Array, eigh: Eigensolver
-) -> LinearMap:
-    """Invert Z ↦ SZ + ZS, with S = Dln_X[ρ + εI], between two entrywise scalings.
-
-    For ρ of low rank the Hessian inherits the small eigenvalues of S, which its diagonal cannot
-    see; this map has them too. The scaling is the geometric mean of the one that suits those
-    directions, √(xᵢ + xⱼ), and the one that reproduces the diagonal. Where S itself is steeply
-    graded that fails, and the `congruent` form, for X^-1/2 · Y · X^-1/2, takes over.
+    Without constraints the result is the measured divergence between ρ and W: D_M for the `power`
+    0, and the Rényi divergence of order α > ½ for the power 1 − 1/α. With constraints, the weights
+    must be 1 and the power 0. X is then the state that minimises D(ρ‖X) among those that meet
+    the constraints. Scale each Bⱼ to a top eigenvalue near 1. A single one must be diagonal.
     """
-    sums = _pair_sums(eigenvalues) * _pair_sums(diagonal(slope).real)
-    scaling = np.sqrt(np.sqrt(sums / hessian.entry_weights()))
-    if np.count_nonzero(congruent):
-        means = np.sqrt(eigenvalues[:, :, None] * eigenvalues[:, None, :])
-        scaling = np.where(congruent[:, None, None], means, scaling)
-        slope = np.where(congruent[:, None, None], means * slope, slope)
-    sizes, axes = eigh(slope)
-    floor = np.minimum(1e-15 * sizes[:, -1:], diagonal(slope).real.min(-1, keepdims=True))
-    inverse = 1 / _pair_sums(np.maximum(sizes, floor))
-    adjoint = dagger(axes)
 
-    def apply(residual: Array) -> Array:
-        solved = axes @ (inverse * (adjoint @ (scaling * residual) @ axes)) @ adjoint
-        return scaling * (solved + dagger(solved))
-
-    return apply
-
-
-def conjugate_gradients(
-    hessian: LinearMap,
-    precondition: LinearMap,
-    residual: Array,
-    constraint: Constraint | None,
-    accuracy: Callable[[Array], Array],
-    products: int,
-) -> Direction:
-    """Solve for the right side `residual`, to a relative `accuracy` that may depend on its size."""
-    multiplier = np.zeros((len(residual), 1, 1))
-    step = np.zeros(residual.shape, residual.dtype)
-    if constraint is not None:
-        dual = precondition(constraint.normal)
-        dual /= inner(constraint.normal, dual)
-        if np.count_nonzero(constraint.offset):
-            step += constraint.offset[:, None, None] * dual
-            residual = residual - hessian(step)
-
-    def descend(residual: Array) -> tuple[Array, Array, Array]:
-        if constraint is not None:
-            along = inner(dual, residual)
-            residual = residual - along * constraint.normal
-            multiplier[...] += along
-        descent = precondition(residual)
-        return residual, descent, inner(residual, descent)
-
-    residual, search, size = descend(residual)
-    goal = accuracy(size[:, 0, 0])[:, None, None] ** 2 * size
-    running = size > goal
-    for _ in range(products):
-        product = hessian(search)
-        curvature = inner(search, product)
-        running &= curvature > 0  # false only once round-off is all that is left
-        length = size / np.where(running, curvature, np.inf)
-        step += length * search
-        previous = size
-        residual, descent, size = descend(residual - length * product)
-        running &= size > goal
-        if not np.count_nonzero(running):
-            break
-        search = descent + size / np.where(running, previous, np.inf) * search
-    return Direction(step, multiplier[:, 0, 0], running[:, 0, 0])
-
-
-def _pair_sums(entries: Array) -> Array:
-    return entries[:, :, None] + entries[:, None, :]
-
-
-# One Newton step: a direction, then a line search in ln X.
-
-
-_MAX_HALVINGS = 25
-
-
-def newton_step(problem: Problem, point: Iterate, path: Path) -> Iterate:
-    """The next iterate. `path` is told the squared Newton decrement."""
-    smoothed = point.rho.copy()
-    diagonal(smoothed)[...] += path.barrier[:, None]
-    hessian = LogHessian(smoothed, point.eigenvalues)
-    slope = smoothed * hessian.differences
-    gradient = slope - point.target
-    diagonal(gradient)[...] = 0  # the eigenvalues are already optimal
-    if path.mixed_qubits:  # their solves end in three products, whatever the preconditioner
-        precondition = diagonal_preconditioner(hessian)
-    else:
-        precondition = lyapunov_preconditioner(
-            slope, point.eigenvalues, hessian, path.congruent, problem.eigh
-        )
-    constraint = None
-    if problem.unit_trace:
-        constraint = Constraint(point.weights.copy(), -point.violation)
-        diagonal(constraint.normal)[...] -= 1
-    step, rescale, exhausted = conjugate_gradients(
-        hessian, precondition, gradient, constraint, path.accuracy, max(path.products.tolist())
-    )
-    path.record(inner(gradient, step)[:, 0, 0] + rescale * point.violation, exhausted)
-    return _line_search(problem, point, step * hessian.differences, rescale, path.barrier)
-
-
-def _line_search(
-    problem: Problem, point: Iterate, log_step: Array, rescale: Array, barrier: Array
-) -> Iterate:
-    """Halve each step until the merit does not fall. One that always falls is not taken."""
-    logarithm = np.zeros(log_step.shape)
-    diagonal(logarithm)[...] = np.log(point.eigenvalues)
-    least = point.feasible_merit - 4e-15 * (1 + abs(point.feasible_merit))
-    rotation = problem.eigh(logarithm + log_step)[1]
-    moved = best_in_basis(problem, point.basis @ rotation, barrier, point.scale + rescale)
-    rows = (moved.merit < least).nonzero()[0]
-    for halvings in range(1, _MAX_HALVINGS):
-        if not len(rows):
-            return moved
-        rotation = problem.eigh(logarithm[rows] + 0.5**halvings * log_step[rows])[1]
-        shorter = best_in_basis(problem.pick(rows), point.basis[rows] @ rotation, barrier[rows])
-        moved.overwrite(rows, shorter)
-        rows = rows[shorter.merit < least[rows]]
-    moved.overwrite(rows, point.pick(rows))
-    return moved
-
-
-# Follow the optimum for ρ + εI down to a tiny ε, until the bounds for ρ itself meet.
-
-
-_MAX_STEPS = 300
-#: A problem that ends wider than this has lost the path, and follows it again in shorter strides.
-_LOST = 1e-6
-#: Large stacks are solved in parts of this many entries, which stay in the processor's cache.
-_PART_ENTRIES = 2**14
+    factor: Array  #: (n, d, r), with ρ = factor · factor†
+    spectrum: Array  #: (n, d), the eigenvalues of ρ
+    weights: Array  #: (n, d), the eigenvalues of W: positive, and ascending if they are graded
+    constraints: Array | None = None  #: (n, m, d, d), the Hermitian Bⱼ
+    inequalities: Array | None = None  #: (m,), true for Tr XBⱼ ≥ 0; by default all are
+    power: float = 0.0  #: the β of f(x) = (x^β − 1)/β, between −1 and 1; 0 for ln x
 
 
 class Solution(NamedTuple):
-    """X, scaled to Tr XW = 1, whose Tr ρ ln X is within `width` of the maximum.
+    """X, scaled to Tr XW = 1, and bounds on the divergence, for each problem of a stack.
 
-    The caller judges the width: it is as small as round-off allowed, and may be infinite.
+    The caller judges the bounds: they are as close as round-off allowed, and a solve that failed
+    has an infinite `width`. With constraints, `upper` is D(ρ‖X). The width includes what the
+    `slacks` lack, but the caller must make that up. After a sharp solve, Dln_X[ρ] is at most
+    e^width · (W − Σ λⱼBⱼ).
     """
 
-    eigenvalues: Array
-    basis: Array
-    width: Array  #: ln λ_max(B^-1/2 · Dln_X[ρ] · B^-1/2), for B = shift · I + scale · W
-    shift: Array
-    scale: Array
+    eigenvalues: Array  #: (n, d)
+    populations: Array  #: (n, d), the diagonal of ρ in `basis`
+    prices: Array  #: (n, d), the diagonal of W − Σ λⱼBⱼ in `basis`
+    basis: Array  #: (n, d, d), the eigenvectors of X
+    multipliers: Array  #: (n, m), the λⱼ
+    slacks: Array  #: (n, m), Tr XBⱼ
+    value: Array  #: (n,), the best estimate, which is free of the barrier to second order
+    lower: Array
+    upper: Array
+    width: Array
+    work: Array  #: (n, 5), the fields of `SolverStatistics`
 
 
-def solve(problem: Problem, start: Array | None = None) -> Solution:
-    """Solve each problem. `start` holds the bases of solutions to nearby problems."""
-    count, dimension = problem.weights.shape
-    size = max(1, _PART_ENTRIES // dimension**2)
-    if count <= size:
-        return _solve_part(problem, start)
-    parts = [slice(first, first + size) for first in range(0, count, size)]
-    solved = [_solve_part(problem.pick(p), None if start is None else start[p]) for p in parts]
-    return Solution(*map(np.concatenate, zip(*solved, strict=True)))
+class SolverStatistics(NamedTuple):
+    """The work behind a result: whole numbers, or arrays for a stack. All are 0 if none was needed.
 
-
-def without_barrier(problem: Problem, solution: Solution) -> tuple[Array, Array, Array]:
-    """For ρ itself, the X with the solution's basis and B, and the price of its violation.
-
-    Together they give the value to second order in ε, so that small values keep their digits.
-    The third array is the violation Tr XW − 1 of the solution itself.
+    Attributes
+    ----------
+    steps : int or ndarray
+        Newton steps.
+    eigendecompositions : int or ndarray
+        Those of the solver, without the ones that checked the input.
+    hessian_products : int or ndarray
+        Iterations of conjugate gradients. Each takes two to six matrix products.
+    rank : int or ndarray
+        The number of eigenvalues of ρ above round-off.
+    dimension : int or ndarray
+        The dimension of the space in which the problem was solved.
     """
-    populations, costs = problem.diagonals(solution.basis)
-    eigenvalues = populations / (solution.shift[:, None] + solution.scale[:, None] * costs)
-    price = solution.scale * np.vecdot(eigenvalues, costs - 1)
-    return eigenvalues, price, np.vecdot(solution.eigenvalues, costs - 1)
+
+    steps: Number
+    eigendecompositions: Number
+    hessian_products: Number
+    rank: Number
+    dimension: Number
+
+    @classmethod
+    def of(cls, work: Array, shape: tuple[int, ...]) -> "SolverStatistics":
+        """From `Solution.work`, for a stack of the given shape."""
+        return cls(*(work.T.reshape(-1, *shape) if shape else work[0].tolist()))
 
 
-def _solve_part(problem: Problem, start: Array | None) -> Solution:
-    solution = _follow(problem, start, Path(problem, warm=start is not None))
-    if np.count_nonzero(lost := solution.width > _LOST):
-        again = problem.pick(lost)
-        retried = _follow(again, None, Path(again, cautious=True))
-        for kept, new in zip(solution, retried, strict=True):
-            kept[lost] = new
-    return solution
+def no_work(count: int) -> Array:
+    """`Solution.work` for problems that have not been solved."""
+    return np.zeros((count, len(SolverStatistics._fields)), int)
 
 
-def _follow(problem: Problem, start: Array | None, path: Path) -> Solution:
-    basis = first_basis(problem, path.barrier) if start is None else start
-    point = best_in_basis(problem, basis, path.barrier)
-    best = Solution(point.eigenvalues.copy(), basis.copy(), *np.full((3, len(basis)), np.inf))
-    for _ in range(_MAX_STEPS):
-        moved = False
-        if np.count_nonzero(near := path.near_the_end()):
-            found, before = _bracketed(problem, point), best.width[path.rows]
-            better = near & (found.width < before)
-            for kept, new in zip(best, found, strict=True):
-                kept[path.rows[better]] = new[better]
-            widths = best.width[path.rows]
-            done, back = path.judge(widths, widths < before / 2, _size(problem, point))
-            if done.all():
-                break
-            moved = bool(back.any())
-            if done.any():
-                problem, point = problem.pick(~done), point.pick(~done)
-                path.keep(~done)
-        if path.advance() or moved:
-            point = with_eigenvalues(
-                problem, point.basis, point.rho, point.weights, path.barrier, point.scale
-            )
-        point = newton_step(problem, point, path)
-    return best
+def half_space_problem(factor: Array, spectrum: Array, costs: Array) -> Problem:
+    """D_inf's problem: the closest state with Tr XW ≤ 1, for the diagonal W of `costs` (n, d)."""
+    count, dimension = costs.shape
+    constraints = np.zeros((count, dimension**2), factor.dtype)
+    constraints[:, :: dimension + 1] = 1 - costs
+    shape = count, 1, dimension, dimension
+    return Problem(factor, spectrum, np.ones(costs.shape), constraints.reshape(shape))
 
 
-def _size(problem: Problem, point: Iterate) -> Array:
-    """Roughly the divergence, capped at 1, so that small values get narrow brackets."""
-    if not problem.unit_trace:
-        return point.merit.clip(0, 1)
-    spectrum = problem.spectrum + NO_BARRIER
-    return (np.vecdot(spectrum, np.log(spectrum)) - point.merit).clip(0, 1)
+def solve(problem: Problem, start: Array | None = None, sharp: bool = False) -> Solution:
+    """Solve each problem. `start` holds the bases of solutions to nearby problems.
+
+    The value is always accurate to round-off, but X may be accurate only to about 1e-8. If `sharp`,
+    the solve goes on until X too is accurate, and the width is that of the first-order bound.
+    """
+    try:
+        return _solve(problem, start, sharp, len(problem.weights) * _PYTHON_SECONDS)
+    except np.linalg.LinAlgError as error:
+        raise ConvergenceError("the solver's iterates left the range of float64") from error
 
 
-def _bracketed(problem: Problem, point: Iterate) -> Solution:
-    """The point with the distance between its two bounds, infinite while B is not positive."""
-    target = point.shift[:, None] + point.scale[:, None] * problem.weights
-    valid = (target.min(-1) > 0) & np.isfinite(point.merit)
-    whitening = point.basis / np.sqrt(np.where(valid[:, None], target, 1))[:, :, None]
-    residual = point.rho * log_differences(point.eigenvalues) - point.target
-    excess = np.linalg.eigvalsh(whitening @ residual @ dagger(whitening))[:, -1]
-    mass = np.vecdot(point.eigenvalues, diagonal(point.target).real)  # Tr XB = 1 + dε
-    width = np.log(np.maximum((1 + excess) * mass, 1)) + abs(point.violation)
-    eigenvalues = point.eigenvalues / (mass - point.scale * point.violation)[:, None]
+def _solve(problem: Problem, start: Array | None, sharp: bool, seconds: float) -> Solution:
+    """`solve`, for a call that would take about `seconds` in plain Python."""
+    factor, spectrum, weights, constraints, inequalities, power = problem
+    count, dimension = weights.shape
+    if constraints is None:
+        constraints = np.empty((count, 0, dimension, dimension), factor.dtype)
+    if inequalities is None:
+        inequalities = np.ones(constraints.shape[1], bool)
+    is_real = "c" not in (factor.dtype.kind, constraints.dtype.kind)
+    is_real = is_real and (start is None or start.dtype.kind != "c")
+    run = _solve_each
+    if not is_real or dimension <= _LARGEST_COMPILED_REAL:
+        run = _kernel.for_work(seconds, _COMPILE_SECONDS)
+    kind = float if is_real and run is _solve_each else complex
+
+    shape = count, dimension, dimension
+    bases = np.zeros(shape, kind) if start is None else np.array(start, kind, order="C")
+    vectors, duals = np.empty((3, count, dimension)), np.empty((2, count, len(inequalities)))
+    figures, work = np.empty((4, count)), no_work(count)
+    with np.errstate(all="ignore"):
+        run(
+            np.array(factor, kind, order="C"),
+            np.array(spectrum, float, order="C"),
+            np.array(weights, float, order="C"),
+            np.array(constraints, kind, order="C"),
+            np.array(inequalities, bool),
+            float(power),
+            start is not None,
+            sharp,
+            _MAX_STEPS,
+            *(vectors, bases, duals, figures, work),
+        )
     return Solution(
-        eigenvalues, point.basis, np.where(valid, width, np.inf), point.shift, point.scale
+        *(vectors[0], vectors[1], vectors[2], bases.real if is_real else bases),
+        *(duals[0], duals[1], figures[0], figures[1], figures[2], figures[3], work),
     )
+
+
+def compile_solver() -> None:
+    """Compile the solver now, or load it from the cache, so that every later call is fast.
+
+    This is never needed: the solver runs as plain Python, and compiles itself once there has been
+    enough work. Call this before timing it, or before a long run. The first call after
+    installation takes about 15 s, and the first call in each later process about half a second.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> qk.compile_solver()  # doctest: +SKIP
+    """
+    trivial = Problem(np.ones((1, 1, 1)), np.ones((1, 1)), np.ones((1, 1)))
+    _solve(trivial, None, False, _COMPILE_SECONDS)
+
+
+def _solve_each(
+    factors: Array,
+    spectra: Array,
+    weights: Array,
+    constraints: Array,
+    inequalities: Array,
+    power: float,
+    is_warm: bool,
+    is_sharp: bool,
+    max_steps: int,
+    vectors: Array,
+    bases: Array,
+    duals: Array,
+    figures: Array,
+    work: Array,
+) -> None:
+    """Fill the last five arguments with the fields of `Solution`, in its order."""
+    dimension, is_constrained = weights.shape[1], len(inequalities) > 0
+    for n in range(len(factors)):
+        diagonal, entropy = np.zeros((dimension, dimension), bases.dtype), 0.0
+        for i in range(dimension):
+            diagonal[i, i] = weights[n, i]
+            if not is_warm:
+                bases[n, i, i] = 1.0
+        rank = 0
+        for p in spectra[n]:
+            rank += p > _RANK_TOLERANCE
+            if is_constrained and p > 0:
+                entropy -= p * log(p)
+        lightest, heaviest = extremes(weights[n])
+        graded = lightest < _GRADED * heaviest
+        problem = SingleProblem(factors[n], diagonal, constraints[n], inequalities, power, graded)
+        least = extremes(spectra[n])[0]
+        outcome = follow_path(problem, least, entropy, bases[n], is_warm, is_sharp, max_steps)
+
+        point, width = outcome.point, outcome.bound.width
+        x, populations = vectors[0, n], vectors[1, n]
+        mass = _unpack(point, power, x, populations, vectors[2, n])
+        assign(bases[n], point.frame.basis)
+        for j in range(len(inequalities)):
+            duals[0, n, j] = outcome.bound.multiplier_scale * point.multipliers[j]
+            duals[1, n, j] = point.slacks[j] / mass
+        value, reached = _divergences(populations, point.prices, x, power)
+        lower, upper = value, max(reached + width, value)
+        if is_constrained:
+            upper = max(-entropy - reached, 0.0)
+            lower = max(upper - width, 0.0)
+            value = min(max(-entropy - value, lower), upper)
+        figures[0, n], figures[1, n], figures[2, n], figures[3, n] = value, lower, upper, width
+        work[n, 0], work[n, 1] = outcome.steps, outcome.eigendecompositions
+        work[n, 2], work[n, 3], work[n, 4] = outcome.products, rank, dimension
+
+
+@jitable_alone
+def _unpack(point: Iterate, power: float, x: Array, populations: Array, prices: Array) -> float:
+    """Fill in three fields of the solution, and return the Tr XW by which X was divided."""
+    mass, trace = dot(point.eigenvalues, real_diagonal(point.frame.weights)), 0.0
+    for i in range(len(x)):
+        x[i], prices[i] = point.eigenvalues[i] / mass, point.prices[i]
+        populations[i] = point.frame.rho[i, i].real
+        trace += populations[i]
+    if power != 0:  # the iteration has rescaled ρ
+        for i in range(len(x)):
+            populations[i] /= trace
+    return mass
+
+
+@jitable_alone
+def _divergences(populations: Array, prices: Array, x: Array, power: float) -> tuple[float, float]:
+    """The classical divergence between populations and prices, and ln(Tr ρX^β)/β or Tr ρ ln X."""
+    classical = reached = largest = 0.0
+    for i in range(len(x)):
+        largest = max(largest, populations[i] / prices[i])
+    excess_order = power / (1 - power)  # α − 1
+    for i in range(len(x)):
+        p = populations[i]
+        if p > 0 and power == 0:
+            classical += p * log(p / prices[i])
+            reached += p * log(x[i])
+        elif p > 0:
+            classical += p * (p / prices[i] / largest) ** excess_order
+            reached += p * x[i] ** power
+    if power == 0:
+        return classical, reached
+    return log(largest) + log(classical) / excess_order, log(reached) / power
+
+
+_kernel = compiled(_solve_each, "the solver")

@@ -3,8 +3,8 @@ import pytest
 from pytest import approx
 from scipy.linalg import logm
 
-from quantumkinf.base.linear_algebra import LogHessian, log_differences
-from tests.problems import rotated, state
+from quantumkinf.base.linear_algebra import log_differences
+from tests.problems import rotated
 
 spectra = pytest.mark.parametrize(
     "spectrum", [[0.3, 1, 2, 5], [1, 1, 1, 2], [1, 1 + 1e-12, 2, 2 + 1e-7]]
@@ -21,13 +21,3 @@ def test_the_first_derivative_against_finite_differences(spectrum):
     below, _, above = logarithms(spectrum, direction, 1e-5)
     found = log_differences(np.array(spectrum, float)) * direction
     assert found == approx((above - below) / 2e-5, abs=1e-8)
-
-
-@spectra
-def test_the_hessian_against_finite_differences(spectrum):
-    rng = np.random.default_rng(1)
-    rho, direction = state(rng, 4), rotated(rng, [1, -1, 0.5, 0])
-    below, centre, above = logarithms(spectrum, direction, 1e-3)
-    curvature = np.trace(rho @ (2 * centre - above - below)).real / 1e-6
-    product = LogHessian(rho, np.array(spectrum, float))(direction)
-    assert np.vdot(direction, product).real == approx(curvature, rel=2e-5)

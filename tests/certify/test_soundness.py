@@ -59,8 +59,8 @@ def test_a_nearly_degenerate_optimiser(quantity, kind):
 def test_a_wrong_solver_costs_only_width(monkeypatch, quantity, noise):
     rng, solve = np.random.default_rng(3), newton.solve
 
-    def spoilt(problem):
-        parts = solve(problem)
+    def spoilt(problem, **options):
+        parts = solve(problem, **options)
         return type(parts)(*(p * np.exp(noise * rng.normal(size=p.shape)) for p in parts))
 
     monkeypatch.setattr(newton, "solve", spoilt)
@@ -71,7 +71,7 @@ def test_a_wrong_solver_costs_only_width(monkeypatch, quantity, noise):
 
 @pytest.mark.parametrize("quantity", ["measured_relative_entropy", "d_inf"])
 def test_a_solver_that_gives_up_leaves_finite_bounds(monkeypatch, quantity):
-    def give_up(problem):
+    def give_up(problem, **options):
         raise ConvergenceError
 
     monkeypatch.setattr(newton, "solve", give_up)

@@ -6,7 +6,7 @@ from pytest import approx
 
 import quantumkinf as qk
 from quantumkinf.collapse import minimiser, verify
-from quantumkinf.solver import classical, problem
+from quantumkinf.solver import classical
 from tests.problems import RUNNING, RUNNING_K_INF, awkward_half_space, half_space
 
 
@@ -49,7 +49,6 @@ def test_every_regime_in_one_call():
 
 def test_the_minimiser_never_solves_for_k_inf(monkeypatch):
     monkeypatch.setattr(classical, "solve_law", None)
-    monkeypatch.setattr(problem, "solve_law", None)
     rng = np.random.default_rng(0)
     found = minimiser.minimise(*np.linalg.eigh(RUNNING[0]), np.array([20.0, 0.0]), rng)
     assert (found.lower, found.upper) == approx([RUNNING_K_INF] * 2, abs=1e-10)
