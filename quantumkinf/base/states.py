@@ -234,6 +234,8 @@ def as_arms(arms: ArmsLike | States, name: str = "arms", limit: int = MAX_DIMENS
     not_a_sequence = InputError(f"{name} must be a sequence of states; write [rho] for just one")
     if isinstance(arms, str | States) or not np.iterable(arms) or hasattr(arms, "full"):
         raise not_a_sequence
+    if (together := _checked_together(arms, name, limit)) is not None:
+        return together
     labelled: Iterable[tuple[Any, Any]]
     labelled = arms.items() if isinstance(arms, Mapping) else enumerate(arms)
     states: list[States] = []
@@ -377,6 +379,28 @@ def _ascending(values: Array, vectors: Array) -> tuple[Array, Array]:
     return np.take_along_axis(values, order, -1), np.take_along_axis(
         vectors, order[..., None, :], -1
     )
+
+
+def _checked_together(arms: Any, name: str, limit: int) -> States | None:
+    """Arrays of one shape and type, checked as one stack, which is much faster than one by one.
+
+    The result is None for other arms, and for faulty ones, so that the error can name the arm.
+    """
+    if not isinstance(arms, list | tuple | Mapping):
+        return None
+    arrays = list(arms.values() if isinstance(arms, Mapping) else arms)
+    if {type(array) for array in arrays} != {np.ndarray}:
+        return None
+    if len({(array.shape, array.dtype) for array in arrays}) > 1 or arrays[0].ndim not in (1, 2):
+        return None
+    size = len(arrays[0])
+    check_dimension(size, name, limit)
+    check_entries((len(arrays), size, size), name)
+    stack = np.stack(arrays)
+    try:
+        return _from_array(stack[..., None] if stack.ndim == 2 else stack, name, None, limit)
+    except InputError:
+        return None
 
 
 def _stacked(states: Sequence[States], name: str) -> States:
