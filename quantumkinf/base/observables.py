@@ -41,7 +41,7 @@ _COARSEST_STEP = 1e-3
 #: Rounding errors are close to independent, so their effect is taken to be below this many steps
 #: times the Euclidean norm of what multiplies them: about five standard deviations.
 _ERROR_IN_STEPS = 3
-#: Merging levels may move an entry by this many steps. A coupling of one whole step is real.
+#: Merging levels may typically move entries by this many steps. A whole step is a real coupling.
 _LARGEST_CORRECTION = 0.95
 
 
@@ -187,7 +187,10 @@ def merge_levels(observable: Observable, arms: States | None = None) -> Observab
     values = observable.centred
     starts = level_starts(values, observable.resolution)
     ends = np.append(starts[1:], len(values))
-    step = decimal_step(observable.matrix, observable.precision) if observable.error else 0.0
+    step, matrix, precision = 0.0, observable.matrix, observable.precision
+    if observable.error:
+        # Where an entry and its mirror were rounded apart, their mean lies halfway between steps.
+        step = decimal_step(matrix, precision) or decimal_step(2 * matrix, precision)
     observable = observable._replace(
         centred=np.repeat(values[starts] / 2 + values[ends - 1] / 2, ends - starts),
         step=step if step <= _COARSEST_STEP * observable.width else 0.0,
@@ -203,7 +206,6 @@ def merge_levels(observable: Observable, arms: States | None = None) -> Observab
     if before == after and step < DRIFT:
         return observable
     note = f"The effect looks rounded to {np.ceil(-np.log10(step) - 1e-9):.0f} decimals. "
-    matrix = observable.matrix
     if after < before:
         matrix = matrix + from_spectrum(merged - values, observable.eigenvectors)
         note += (
@@ -281,8 +283,10 @@ def _is_split_by_rounding(observable: Observable, cluster: Array, arms: States |
     """Whether making these eigenvalues equal changes F, and each gap, by no more than rounding."""
     step, values = observable.step or 0.0, observable.centred[cluster]
     correction = from_spectrum(values - values.mean(), observable.eigenvectors[:, cluster])
-    largest = max(abs(correction.real).max(), abs(correction.imag).max())
-    if np.ptp(values) > observable.rounding or largest > _LARGEST_CORRECTION * step:
+    # The typical size of the entries that change, which ignores those that do not.
+    squares = (np.stack([correction.real, correction.imag]) / step) ** 2
+    typical = sqrt((squares**2).sum() / squares.sum())
+    if np.ptp(values) > observable.rounding or typical > _LARGEST_CORRECTION:
         return False
     if arms is None:
         return True

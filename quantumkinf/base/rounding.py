@@ -67,6 +67,8 @@ def decimal_step(matrix: Array, precision: float) -> float:
     decimals = np.where(fits.any(-1), fits.argmax(-1), len(usable))
     digits = decimals + np.floor(np.log10(entries))
     last = int(decimals[digits == digits.max()].min())
+    if decimals.max() == _FEWEST_DECIMALS and digits[decimals == _FEWEST_DECIMALS].max() > 0:
+        last = _FEWEST_DECIMALS  # the larger entries happen to end in zeros
     if not _FEWEST_DECIMALS <= last < len(usable):
         return 0.0
     # Fractions such as 1/16 = 0.0625 have several decimals and are exact.

@@ -154,3 +154,12 @@ def test_a_state_keeps_its_exact_spectrum_among_dense_ones():
     basis = unitary(np.random.default_rng(0), 2)
     found = qk.relative_entropy(I2 / 2, [qk.Spectrum([1e-40, 1], basis), RUNNING[0]])
     assert found[0] == approx(0.5 * np.log(0.25e40))
+
+
+def test_kets_with_repeated_amplitudes_whose_rounding_errors_add_up():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        ket = rng.integers(0, 3, 16) * np.exp(0.25j * np.pi * rng.integers(0, 8, 16))
+        ket[:2] = 1, 0.7
+        effect = (np.outer(ket, ket.conj()) / np.vdot(ket, ket).real).round(rng.integers(4, 15))
+        assert len(merge_levels(as_observable(effect, "effect")).level_starts) == 2
