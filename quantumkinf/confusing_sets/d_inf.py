@@ -40,6 +40,13 @@ class DInf(Bracket):
         In the state, ln ρ − ln σ; in the effect, −λσ; in the threshold, λ.
     statistics : SolverStatistics
         The work that the solver did.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.d_inf([[0.5, 0.45], [0.45, 0.5]], "(I + Z)/2", 0.95)
+    >>> round(found.gradients.threshold, 4), found.statistics.rank
+    (11.5154, 2)
     """
 
     witness: Array

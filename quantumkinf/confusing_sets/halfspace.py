@@ -25,6 +25,12 @@ class HalfSpaceGradients(NamedTuple):
     rho, effect : ndarray, shape (..., d, d)
         Hermitian matrices.
     threshold : float or ndarray
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> qk.k_inf([[0.5, 0], [0, 0.5]], "Z", 0.6).gradients.effect.diagonal()
+    array([-0.75  , -0.1875])
     """
 
     rho: Array
@@ -36,7 +42,9 @@ class HalfSpaceGradients(NamedTuple):
         """The constraint alone depends on F and μ, so their gradients are −λσ and λ."""
         slope = np.where(np.isfinite(multiplier), multiplier, np.nan)
         stacked = slope[..., None, None]
-        return cls(in_rho * np.sign(stacked), -stacked * witness, slope[()])
+        return cls(
+            in_rho * np.sign(stacked), -stacked * witness, slope if slope.ndim else float(slope)
+        )
 
 
 class HalfSpace(NamedTuple):
@@ -112,22 +120,31 @@ def half_space(
     )
     values, laws = observable.centred, states.populations_in(observable.eigenvectors)
     laws /= np.add.reduce(laws, -1, keepdims=True)
+    given = given[()]  # one number is ten times faster as a scalar
     thresholds = given - observable.offset
     gaps = thresholds - np.vecdot(laws, values)
     width = observable.width
     if np.count_nonzero(small := abs(gaps) < SMALL_GAP * width):
         gaps = _with_exact_gaps(gaps, small, states, observable, given)
     error = observable.error + threshold_error(given, precision) + round_off(dimension) * width
-    masks = regimes(gaps, values[..., -1] - thresholds, error, states.tolerance * width)
+    masks = regimes(gaps, values.T[-1].T - thresholds, error, states.tolerance * width)
     return HalfSpace(
         shape,
         states,
         observable,
         shared_subsystems(states, observable),
-        flattened(laws, shape, 1),
-        flattened(values, shape, 1),
-        *(flattened(np.asarray(entries), shape, 0) for entries in (thresholds, gaps, *masks)),
+        *_flat_stacks(shape, (laws, values), (thresholds, gaps, *masks)),
     )
+
+
+def _flat_stacks(
+    shape: tuple[int, ...], vectors: tuple[Array, ...], numbers: tuple[Number, ...]
+) -> list[Array]:
+    """Each of the arguments, broadcast over the stack and with one leading axis."""
+    if not shape:
+        return [entry[None] for entry in (*vectors, *numbers)]
+    stacks = [flattened(vector, shape, 1) for vector in vectors]
+    return stacks + [flattened(np.asarray(number), shape, 0) for number in numbers]
 
 
 def _with_exact_gaps(
@@ -160,5 +177,5 @@ def regimes(
     Both are known to within `error`, and the mean to within `mean_error`.
     """
     empty = rooms < -error
-    inside = ~empty & (gaps <= np.maximum(error, mean_error))
+    inside = ~empty & ((gaps <= error) | (gaps <= mean_error))
     return inside, ~inside & (rooms > error), empty

@@ -59,6 +59,12 @@ class KInf(MeasuredBracket):
         The spectrum of ω = I − λ(F − μ), with the multiplier.
     gradients : HalfSpaceGradients
         In the state, ln ω; in the effect, −λσ*; in the threshold, λ.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> round(qk.k_inf([[0.5, 0], [0, 0.5]], "Z", 0.6).multiplier, 6)
+    0.9375
     """
 
     witness: Array
@@ -100,8 +106,9 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
     Returns
     -------
     KInf
-        With `value`, `lower`, `upper`, `witness`, `measurement`, `multiplier` and `certificate`.
-        The value is 0 if Tr ρF ≥ μ, and otherwise inf if μ is at or above the largest eigenvalue.
+        With `value`, `lower`, `upper`, `witness`, `measurement`, `multiplier`, `certificate` and
+        `gradients`. The value is 0 if Tr ρF ≥ μ, and otherwise inf if μ is at or above the largest
+        eigenvalue.
 
     Raises
     ------
@@ -187,6 +194,12 @@ class ClassicalKInf(Result):
         The closest law whose mean reaches the threshold; NaN where there is none.
     multiplier : float or ndarray
         The Lagrange multiplier λ, which is also dK_inf/dμ.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> qk.classical_k_inf([0.5, 0.5], [0, 1], 0.8).witness
+    array([0.2, 0.8])
     """
 
     value: Number

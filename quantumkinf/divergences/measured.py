@@ -27,6 +27,13 @@ class PairGradients(NamedTuple):
     ----------
     rho, sigma : ndarray, shape (..., d, d)
         Hermitian matrices.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import quantumkinf as qk
+    >>> qk.measured_relative_entropy(np.diag([0.2, 0.8]), np.eye(2) / 2).gradients.sigma.diagonal()
+    array([-0.4, -1.6])
     """
 
     rho: Array
@@ -53,6 +60,13 @@ class MeasuredRelativeEntropy(MeasuredBracket):
         In ρ, ln ω; in σ, −ω.
     statistics : SolverStatistics
         The work that the solver did.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.measured_relative_entropy([0.6, 0.8], [[0.9, 0], [0, 0.1]])
+    >>> found.upper - found.lower < 1e-10, found.statistics.rank
+    (True, 1)
     """
 
     statistics: SolverStatistics

@@ -19,6 +19,7 @@ from quantumkinf.solver.matrices import (
     pair_sums,
     pairwise,
     product,
+    real_diagonal,
     scaled,
     symmetrised,
 )
@@ -66,11 +67,9 @@ def preconditioner_for(
     else:
         scaling = pair_products(np.sqrt(eigenvalues))
         slope = scaled(scaling, slope)
-    sizes, axes = eigh(slope, graded)
-    floor = 1e-15 * extremes(sizes)[1]
-    for i in range(len(sizes)):
-        floor = min(floor, slope[i, i].real)
-    inverse = pairwise(_inverse_sum, sizes, floor)
+    least = extremes(real_diagonal(slope))[0]
+    sizes, axes = eigh(slope.copy(), graded)
+    inverse = pairwise(_inverse_sum, sizes, min(1e-15 * sizes[-1], least))
     return Preconditioner(False, inverse, scaling, axes, adjoint(axes))
 
 

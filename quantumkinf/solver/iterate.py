@@ -81,14 +81,13 @@ def frame_of(problem: SingleProblem, basis: Array) -> Frame:
     inverse = adjoint(basis)
     # ρ is built from its factor, so that tiny populations keep their digits.
     factor = product(inverse, problem.factor)
-    constraints = np.empty(problem.constraints.shape, basis.dtype)
-    for j in range(len(constraints)):
-        assign(constraints[j], product(inverse, product(problem.constraints[j], basis)))
-    # With constraints W is the identity, which a rotation would only blur.
-    weights = problem.weights
-    if not len(constraints):
-        weights = product(inverse, product(weights, basis))
-    return Frame(basis, product(factor, adjoint(factor)), weights, constraints)
+    rho, weights, given = product(factor, adjoint(factor)), problem.weights, problem.constraints
+    if not len(given):
+        return Frame(basis, rho, product(inverse, product(weights, basis)), given)
+    constraints = np.empty(given.shape, basis.dtype)
+    for j in range(len(given)):
+        assign(constraints[j], product(inverse, product(given[j], basis)))
+    return Frame(basis, rho, weights, constraints)  # W is the identity, in any basis
 
 
 @jitable_alone

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from quantumkinf.base.jit import compiled, jitable
+from quantumkinf.base.jit import compiled, jitable, jitable_alone
 from quantumkinf.base.linear_algebra import Array
 
 #: Up to these dimensions, a loop is faster than a call of BLAS, and Jacobi's method than LAPACK.
@@ -315,9 +315,10 @@ def _insertion_sort(vector: Array) -> Array:
 def eigh(matrix: Array, graded: bool) -> tuple[Array, Array]:
     """Ascending eigenvalues, and eigenvectors as columns, of a Hermitian matrix.
 
-    LAPACK leaves an error of 1e-16 in every entry of an eigenvector. Where the weights of a problem
-    span 50 digits, that much of the heaviest level would swamp the lightest. Such `graded` problems
-    take Jacobi's method, whose rotations mix only two levels at a time.
+    The matrix may be overwritten. LAPACK leaves an error of 1e-16 in every entry of an
+    eigenvector. Where the weights of a problem span 50 digits, that much of the heaviest level
+    would swamp the lightest. Such `graded` problems take Jacobi's method, whose rotations mix only
+    two levels at a time.
     """
     if not graded:
         return np.linalg.eigh(matrix)
@@ -326,15 +327,15 @@ def eigh(matrix: Array, graded: bool) -> tuple[Array, Array]:
     return values, vectors if np.iscomplexobj(matrix) else vectors.real
 
 
-@_compiled_form_of(eigh)
+@_compiled_form_of(eigh, alone=True)
 def _eigh(matrix: Array, graded: bool) -> tuple[Array, Array]:
     if graded or len(matrix) <= JACOBI_DIMENSION:
-        return _jacobi(matrix.copy(), graded)
+        return _jacobi(matrix, graded)
     values, vectors = np.linalg.eigh(matrix)
     return values, vectors.copy()
 
 
-@jitable
+@jitable_alone
 def _jacobi(matrix: Array, graded: bool) -> tuple[Array, Array]:
     """Jacobi's method. It overwrites `matrix`."""
     dimension = len(matrix)

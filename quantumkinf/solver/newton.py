@@ -104,7 +104,7 @@ def no_work(count: int) -> Array:
 def half_space_problem(factor: Array, spectrum: Array, costs: Array) -> Problem:
     """D_inf's problem: the closest state with Tr XW ≤ 1, for the diagonal W of `costs` (n, d)."""
     count, dimension = costs.shape
-    constraints = np.zeros((count, dimension**2), factor.dtype)
+    constraints = np.zeros((count, dimension**2))
     constraints[:, :: dimension + 1] = 1 - costs
     shape = count, 1, dimension, dimension
     return Problem(factor, spectrum, np.ones(costs.shape), constraints.reshape(shape))
@@ -128,32 +128,31 @@ def _solve(problem: Problem, start: Array | None, sharp: bool, seconds: float) -
     count, dimension = weights.shape
     if constraints is None:
         constraints = np.empty((count, 0, dimension, dimension), factor.dtype)
-    if inequalities is None:
-        inequalities = np.ones(constraints.shape[1], bool)
+    inequalities = np.array(
+        [True] * constraints.shape[1] if inequalities is None else inequalities, bool
+    )
     is_real = "c" not in (factor.dtype.kind, constraints.dtype.kind)
     is_real = is_real and (start is None or start.dtype.kind != "c")
     run = _solve_each
     if not is_real or dimension <= _LARGEST_COMPILED_REAL:
         run = _kernel.for_work(seconds, _COMPILE_SECONDS)
     kind = float if is_real and run is _solve_each else complex
+    if run is _solve_each:  # like compiled code, it tests for inf and NaN and must not warn
+        run = np.errstate(all="ignore")(run)
 
     shape = count, dimension, dimension
     bases = np.zeros(shape, kind) if start is None else np.array(start, kind, order="C")
     vectors, duals = np.empty((3, count, dimension)), np.empty((2, count, len(inequalities)))
     figures, work = np.empty((4, count)), no_work(count)
-    with np.errstate(all="ignore"):
-        run(
-            np.array(factor, kind, order="C"),
-            np.array(spectrum, float, order="C"),
-            np.array(weights, float, order="C"),
-            np.array(constraints, kind, order="C"),
-            np.array(inequalities, bool),
-            float(power),
-            start is not None,
-            sharp,
-            _MAX_STEPS,
-            *(vectors, bases, duals, figures, work),
-        )
+    given = (
+        np.array(factor, kind, order="C"),
+        np.array(spectrum, float, order="C"),
+        np.array(weights, float, order="C"),
+        np.array(constraints, kind, order="C"),
+        inequalities,
+    )
+    settings = float(power), start is not None, sharp, _MAX_STEPS
+    run(*given, *settings, vectors, bases, duals, figures, work)
     return Solution(
         *(vectors[0], vectors[1], vectors[2], bases.real if is_real else bases),
         *(duals[0], duals[1], figures[0], figures[1], figures[2], figures[3], work),

@@ -57,6 +57,8 @@ _WELL_MIXED = 1e-6
 _SHORTEST_STRIDE = 0.4
 #: The Hessian products allowed in a linear solve, at first and at most.
 _FIRST_PRODUCTS, _MOST_PRODUCTS = 60, 4000
+#: Past this many products, which grow as ε falls, the path ends at this width, d · ε.
+_MANY_PRODUCTS, _COSTLY_WIDTH = 200, 1e-10
 #: The relative accuracy of a linear solve along the path, at first and at best.
 _ROUGHEST, _SHARPEST = 0.2, 1e-5
 #: A squared Newton decrement at which the bounds are as close as float64 allows.
@@ -182,6 +184,8 @@ def follow_path(
             kind = CONGRUENT if kind == LYAPUNOV else LYAPUNOV
             if exhausted:  # neither preconditioner is enough
                 allowed = min(2 * allowed, _MOST_PRODUCTS)
+                if allowed > _MANY_PRODUCTS and last > _NO_BARRIER:
+                    last = max(last, min(barrier, _COSTLY_WIDTH / dimension))
         exhausted = direction.exhausted
     return Outcome(best, bound, steps, eigendecompositions, products)
 

@@ -5,6 +5,7 @@ terms of the order of g, costs a relative 1e-16/g. The optimisers are accurate e
 since the Lagrangian is stationary at them. It is evaluated here without any such sum.
 """
 
+from itertools import chain, starmap
 from math import fsum
 
 import numpy as np
@@ -27,12 +28,9 @@ _FULL_RANK = 1e-12
 def exact_gap(rho: Array, effect: Array, threshold: float) -> float:
     """μ − Tr ρF / Tr ρ for the given entries, with no round-off but that of the result."""
     populations = rho.diagonal().real
-    left = np.concatenate([rho.real.ravel(), rho.imag.ravel(), populations])
-    right = np.concatenate(
-        [-effect.real.ravel(), -effect.imag.ravel(), np.full(len(rho), threshold)]
-    )
-    products = [a * b for a in _halves(left) for b in _halves(right)]
-    return fsum(np.concatenate(products).tolist()) / populations.sum()
+    rows = chain(zip(rho.real, effect.real, strict=True), zip(rho.imag, effect.imag, strict=True))
+    terms = starmap(_exact_products, chain(rows, [(populations, np.full(len(rho), -threshold))]))
+    return -fsum(chain.from_iterable(terms)) / populations.sum()
 
 
 def k_inf_value(laws: Array, distances: Array, gaps: Array, multipliers: Array) -> Array:
@@ -62,10 +60,13 @@ def d_inf_value(
     return divergence + rises - (difference.conj() * tilts).real.sum((1, 2))
 
 
-def _halves(numbers: Array) -> tuple[Array, Array]:
-    stretched = _SPLITTER * numbers
-    high = stretched - (stretched - numbers)
-    return high, numbers - high
+def _exact_products(left: Array, right: Array) -> list[float]:
+    """Floats that add up to the dot product exactly."""
+    both = np.array([left, right])
+    stretched = _SPLITTER * both
+    high = stretched - (stretched - both)
+    halves = np.array([high, both - high])
+    return (halves[:, None, 0] * halves[:, 1]).ravel().tolist()
 
 
 def _log_remainder(u: Array, ratios: Array | None = None) -> Array:

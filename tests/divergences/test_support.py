@@ -140,3 +140,11 @@ def test_the_forms_of_a_spectrum():
 def test_a_spectrum_that_is_no_state(spectrum, message):
     with pytest.raises(qk.InputError, match=message):
         qk.relative_entropy(I2 / 2, spectrum)
+
+
+def test_measuring_does_at_least_as_well_as_counting_photons():
+    ket, weights = coherent(3, 30), thermal(0.2, 30)
+    found = qk.measured_relative_entropy(ket, np.diag(weights))
+    assert rel_entr(ket**2, weights).sum() <= found.lower
+    assert found.upper <= -(ket**2) @ np.log(weights)  # which is D
+    assert found.upper - found.lower < 1e-9

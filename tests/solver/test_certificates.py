@@ -96,3 +96,32 @@ def test_k_inf(dimension, rank):
     assert trace(witness * effect) >= threshold - 1e-13
     upper = sum(mp.re(rho[i, i] * mp.log(rho[i, i] / witness[i, i])) for i in range(dimension))
     assert_bounds(found, trace(rho * apply(mp.log, tilt)), upper)
+
+
+def second_order_gap(rho, values, target):
+    """How far max Tr ρ ln X − Tr XA can exceed its value at the diagonal X of `values`."""
+    roots = mp.diag([mp.sqrt(value) for value in values])
+    least = min(mp.eigh(rho, eigvals_only=True))
+    t = mp.mnorm(roots * (log_derivative(values, rho) - target) * roots, "f") / least
+    return least * (-t - mp.log(1 - t))
+
+
+def test_the_second_order_bound_on_the_measured_relative_entropy():
+    rng = np.random.default_rng(8)
+    pair = state(rng, 8), state(rng, 8)
+    found = qk.measured_relative_entropy(*pair)
+    omega, basis = unpacked(found.certificate)
+    rho, sigma = (basis.H * exact(matrix) * basis for matrix in pair)
+    lower = mean_log(rho, omega) + 1 - trace(sigma * mp.diag(omega))
+    assert_bounds(found, lower, lower + second_order_gap(rho, omega, sigma))
+
+
+def test_the_second_order_bound_on_d_inf():
+    *matrices, threshold = half_space(np.random.default_rng(8), 8)
+    found = qk.d_inf(*matrices, threshold)
+    sigma, basis = unpacked(found.certificate)
+    rho, effect = (basis.H * exact(matrix) * basis for matrix in matrices)
+    assert trace(mp.diag(sigma) * effect) == approx(threshold, abs=1e-13)
+    upper = trace(apply(lambda value: value * mp.log(value), rho)) - mean_log(rho, sigma)
+    tilt = mp.eye(8) - found.certificate.multiplier * (effect - mp.eye(8) * threshold)
+    assert_bounds(found, upper - second_order_gap(rho, sigma, tilt), upper)
