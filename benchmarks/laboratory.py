@@ -10,6 +10,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from quantumkinf.base.settings import PauliSettings, all_pauli_settings
 from quantumkinf.counts.likelihood import maximise_likelihood
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "counts"
-FIRST_KETS = {"X": [0.5**0.5, 0.5**0.5], "Y": [0.5**0.5, 0.5**0.5 * 1j], "Z": [1, 0]}
+KETS = {"X": [[1, 1], [1, -1]], "Y": [[1, 1j], [1, -1j]], "Z": [[2**0.5, 0], [0, 2**0.5]]}
 
 
 def timed(call: Callable[[], object], budget: float = 0.2) -> tuple[float, object]:
@@ -55,8 +56,10 @@ def qiskit_fitter(counts: qk.Counts) -> Callable[[], np.ndarray]:
 def kwiat_fitter(counts: qk.Counts) -> Callable[[], np.ndarray]:
     from QuantumTomography import Tomography
 
-    kets = np.array([np.concatenate([FIRST_KETS[letter] for letter in s]) for s in counts.names])
-    return lambda: Tomography().StateTomography(kets.astype(complex), counts.values)[0]
+    # One projector a row: its layout with two detectors a qubit ends at two qubits.
+    rows = [kets for name in counts.names for kets in product(*map(KETS.get, name))]
+    kets = np.array(rows, complex).reshape(len(rows), -1) / np.sqrt(2)
+    return lambda: Tomography().StateTomography(kets, counts.values.ravel())[0]
 
 
 def deficit(fit: qk.counts.StateFit, state: np.ndarray) -> float:

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from quantumkinf.regret.constants import regret_constants
 from quantumkinf_cli.commands.constants import (
     CONSTANTS_FILE,
     check_constants_output,
+    constants_of,
     print_constants,
     write_constants,
 )
@@ -58,18 +58,18 @@ def analyze(
     found = None
     if experiment.out and (experiment.out.expanduser() / CONSTANTS_FILE).exists():
         # Only the constants can tell whether that table is of this instance.
-        found = regret_constants(arms, effect)
+        found = constants_of(loaded, instance.minimise, seed=experiment.seed)
         check_constants_output(found, experiment.out)
     # Otherwise the simulation comes first, so that a fault in its options wastes no solver time.
     with compiling_notice():
         results = spectral.simulate(arms, effect, ["kl-ucb"], horizon, runs, **experiment.options())
     summary = spectral.summarise(results)
-    found = found or regret_constants(arms, effect)
+    found = found or constants_of(loaded, instance.minimise, seed=experiment.seed)
     check = check_arms(loaded, experiment.seed) if has_whole_states else None
     files = []
     if experiment.out:
         files += write_files(results, experiment.out)
-        files += write_constants(found, loaded, experiment.out)
+        files += write_constants(found, loaded, experiment.out, minimise=instance.minimise)
     if json:
         parts = {"collapse": check.to_dict() if check else None, "simulation": summary}
         print_json(found.to_dict() | parts | {"adjustments": loaded.adjustments, "files": files})
