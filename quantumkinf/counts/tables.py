@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from quantumkinf.base.errors import InputError
-from quantumkinf.counts.labels import bits_of, is_pauli_setting, is_polarisation_setting, letters_of
+from quantumkinf.counts.labels import (
+    MAX_QUBITS,
+    bits_of,
+    is_pauli_setting,
+    is_polarisation_setting,
+    letters_of,
+)
 
 #: The headers of each kind of column, in any case, and perhaps followed by a unit in brackets.
 _HEADERS = {
@@ -81,6 +87,11 @@ def table_entries(headers: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Entr
             p for p, header in enumerate(headers) if p in outcomes or str(header).isdecimal()
         ]
         labels = _restored_outcomes([headers[p] for p in outcomes], settings[0])
+        # An outcome may be left out, but not if its column may be here under a damaged header.
+        if len(outcomes) < 2 ** min(len(letters_of(settings[0])), MAX_QUBITS):
+            for place, column in enumerate(columns):
+                if not (place in outcomes or kinds[place] or _is_letters(column)):
+                    raise InputError(f"the header {str(headers[place])[:60]!r} is not an outcome")
         by_row = (Pairs(zip(labels, (row[p] for p in outcomes), strict=True)) for row in rows)
         shots = named.get("shots") or named.get("count")
         return Entries(Pairs(zip(settings, by_row, strict=True)), shots=shots)
@@ -94,9 +105,12 @@ def table_entries(headers: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Entr
             return Entries(Pairs(zip(settings, values, strict=True)), named.get("exposure"))
         shots = None if values is named.get("shots") else named.get("shots")
         return _long_entries(settings, named["outcome"], values, shots)
-    if len(photons) > 1 and all(map(is_polarisation_setting, columns[0])):
-        cells = [(row, place) for row in rows for place in photons if place]
-        return Entries(Pairs(((row[0], headers[place]), row[place]) for row, place in cells))
+    if len(photons) > 1 and any(map(_is_letters, columns)):
+        counted = [place for place in photons if not _is_letters(columns[place])]
+        labelled = zip(_joined_settings(columns), rows, strict=True)
+        return Entries(
+            Pairs(((first, headers[p]), row[p]) for first, row in labelled for p in counted)
+        )
     if len(photons) > 1 and len(rows) == 1:
         return Entries(Pairs((headers[place], rows[0][place]) for place in photons))
     raise InputError(

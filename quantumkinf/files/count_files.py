@@ -18,7 +18,7 @@ from quantumkinf.counts.labels import bits_of, is_pauli_setting, is_polarisation
 from quantumkinf.counts.tables import column_kind, table_entries
 from quantumkinf.files import kwiat_files
 from quantumkinf.files.documents import suggestion
-from quantumkinf.files.pauli_tables import MEAN_HEADER, SEARCHED_ROWS, SUMMARY
+from quantumkinf.files.pauli_tables import MEAN_HEADER, SEARCHED_CELLS, SEARCHED_ROWS, SUMMARY
 from quantumkinf.files.tables import Row
 
 #: What a document may give beside its "counts".
@@ -150,16 +150,27 @@ def _unless_percentages(counts: Counts) -> Counts:
 
 def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]] | None:
     """The headers of a table of counts, supplied if it has none, and the rows under them."""
-    for place, row in enumerate(rows[:SEARCHED_ROWS]):
-        if len(row.cells) > 1 and any(map(MEAN_HEADER.fullmatch, row.cells)):
-            if not any(map(_has_polarisation, rows[place + 1 : place + 2])):
-                return None
-        elif len(row.cells) > 1 and (body := _body(rows[place + 1 :], row)) and _heads(row, body):
-            return row.cells, body
-    body = _body(
-        [row for row in rows if any(_number(cell) is not None for cell in row.cells[1:])], None
-    )
-    headers = _supplied_headers(body) if body else None
+    top = rows[:SEARCHED_ROWS]
+    corner = (cell for row in top for cell in row.cells[:SEARCHED_CELLS])
+    if len(rows[-1].cells) > 2 and not any(
+        _is_setting(cell) or column_kind(cell) for cell in corner
+    ):
+        return None
+    heads_means = False
+    for place, row in enumerate(top):
+        if len(row.cells) < 2:
+            continue
+        if any(map(MEAN_HEADER.fullmatch, row.cells)):
+            heads_means = True
+        elif (sample := _body(rows[place + 1 : place + SEARCHED_ROWS], row)) and _heads(
+            row, sample
+        ):
+            return row.cells, _body(rows[place + 1 :], row)
+    numeric = [row for row in rows if any(_number(cell) is not None for cell in row.cells[1:])]
+    body = _body(numeric, None)
+    if not body or (heads_means and not is_polarisation_setting(body[0].cells[0])):
+        return None
+    headers = _supplied_headers(body)
     return (headers, body) if headers else None
 
 
@@ -191,7 +202,7 @@ def _heads(header: Row, body: list[Row]) -> bool:
         labelled = all(bits_of(row.cells[0]) for row in body)
         sums_to_one = len(body) > 1 and abs(sum(_values(body, 1, 2)) - 1) < 0.01
         return labelled and bool(values) and (max(values) > 2 or (min(values) >= 0 and sums_to_one))
-    if len(outcomes) > 1:
+    if len(set(outcomes)) > 1:
         return any(map(is_pauli_setting, first)) or "setting" in kinds
     if "count" in kinds or ("outcome" in kinds and kinds & {"probability", "shots"}):
         if "setting" not in kinds and not any(map(_is_setting, first)):
@@ -231,8 +242,7 @@ def _cells(headers: list[str], body: list[Row]) -> Iterator[list[Any]]:
     numeric = [
         kind in ("count", "probability", "shots", "exposure")
         or (outcomes_head and (bool(bits_of(header)) or header.isdecimal()))
-        or (place > 0 and _is_setting(header) and not _is_setting(_cell(body[0], place)))
-        or (place == 0 and _is_setting(header) and len(body) == 1)
+        or (_is_setting(header) and not _is_setting(_cell(body[0], place)))
         for place, (header, kind) in enumerate(zip(headers, kinds, strict=True))
     ]
     counted = [place for place, kind in enumerate(kinds) if numeric[place] and kind != "exposure"]
@@ -286,7 +296,3 @@ def _are_photon_counts(labels: list[str], values: list[float]) -> bool:
 
 def _is_setting(cell: str) -> bool:
     return is_pauli_setting(cell) or is_polarisation_setting(cell)
-
-
-def _has_polarisation(row: Row) -> bool:
-    return is_polarisation_setting(row.cells[0])

@@ -26,7 +26,7 @@ _NAME_HEADER = re.compile(r"name|label|state|arm", re.IGNORECASE)
 SUMMARY = re.compile(r"(?:grand |sub)?(?:total|sum|mean|average|avg|std|median)s?:?", re.I)
 #: Words and headers are looked for in this corner of a table.
 SEARCHED_ROWS = 40
-_SEARCHED_CELLS = 40
+SEARCHED_CELLS = 40
 
 
 def written_sum(text: str, *, means_allowed: bool) -> str | None:
@@ -49,14 +49,14 @@ def written_sum(text: str, *, means_allowed: bool) -> str | None:
 
 def is_pauli_table(rows: list[Row]) -> bool:
     """Whether the table is labelled by Pauli words. I alone may be the imaginary unit."""
-    words = (_word(cell) for row in rows[:SEARCHED_ROWS] for cell in row.cells[:_SEARCHED_CELLS])
+    words = (_word(cell) for row in rows[:SEARCHED_ROWS] for cell in row.cells[:SEARCHED_CELLS])
     return any(word.strip("I") for word in words)
 
 
 def states_from_table(rows: list[Row], column: str | None) -> dict[str, StateData]:
     """What the means say of each state, by its row's label or its column's header."""
     searched = rows[:SEARCHED_ROWS]
-    counts = [sum(bool(_word(cell)) for cell in row.cells[:_SEARCHED_CELLS]) for row in searched]
+    counts = [sum(bool(_word(cell)) for cell in row.cells[:SEARCHED_CELLS]) for row in searched]
     for place, (row, count) in enumerate(zip(searched, counts, strict=True)):
         heads_one_column = count == sum(counts) == 1 and not any(map(_is_number, row.cells))
         if count > 1 or heads_one_column:

@@ -23,6 +23,7 @@ PAULI_FORMS = {
     "plain.toml": "XZ = {00 = 5, 01 = 7, 11 = 2}\nZZ = {10 = 4, 00 = 9}",
     "long.csv": "setting,outcome,count\n" + LONG,
     "bare.csv": LONG,
+    "two-headers.csv": "Details,,Values\nsetting,outcome,count\n" + LONG,
     "titled.csv": "Run 7, Monday\n\nBasis,Bitstring,Shots\n" + LONG + "Total,,27\n",
     "merged.csv": "setting;outcome;n\nXZ;0;5\n;1;7\n;11;2\nZZ;0;9\n;10;4\n",
     "qubits.tsv": "q1\tq2\toutcome\tcounts\nX\tZ\t0\t5\nX\tZ\t1\t7\nX\tZ\t3\t2\n"
@@ -121,6 +122,7 @@ def test_kwiats_json_with_efficiencies(tmp_path):
         ("a.csv", "setting,outcome,probability\nX,0,0.4\nX,1,0.6\n", "probabilities"),
         ("a.csv", ",X,Z\n0,0.4,0.5\n1,0.6,0.5\n", "probabilities"),
         ("a.csv", "H,0.9\nV,0.1\nD,0.5\nR,0.5\n", "probabilities"),
+        ("a.csv", "setting,00,01,1O,11\nXX,5,6,7,8\n", "'1O' is not an outcome"),
         ("a.csv", "setting,0,1\nX,40.5,59.5\n", "percentages"),
         ("a.csv", "setting,0,1,shots\nX,40,50,100\n", "not to its 100 shots"),
         ("a.csv", "setting;0;1\nX;1.204;796\n", "decimals or thousands"),
