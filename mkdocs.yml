@@ -18,6 +18,7 @@ nav:
       - many-copies.md
   - Your data:
       - instances.md
+      - laboratory.md
   - Single-copy bandits:
       - simulation.md
       - experiments.md

@@ -74,7 +74,7 @@ def fit_rows() -> Iterator[list[object]]:
     for fitter in qiskit_fitter, kwiat_fitter:
         fitter(counts)()
     for qubits in range(1, 8):
-        sets = [simulated(qubits, seed) for seed in range(3 if qubits < 4 else 1)]
+        sets = [simulated(qubits, seed) for seed in range(3 if qubits < 3 else 1)]
         ours = [timed(lambda c=counts: qk.fit_state(c), 0.05) for counts in sets]
         seconds = sum(found[0] for found in ours)
         row: list[object] = [qubits, duration(seconds / len(sets))]

@@ -74,6 +74,13 @@ class MenuRate(Result):
         The rate of the spectral measurement, which no menu exceeds.
     price : float
         K_inf / G: how many times as many shots the menu needs. NaN where both are 0 or infinite.
+
+    Examples
+    --------
+    >>> from quantumkinf import menu_rate
+    >>> rate = menu_rate([[0.5, 0], [0, 0.5]], "Z", 0.9)
+    >>> rate.settings, rate.weights.round(3).tolist()
+    (('X', 'Y', 'Z'), [0.0, 0.0, 1.0])
     """
 
     value: float
@@ -104,6 +111,13 @@ class MenuConstants(Result):
         Each arm's gap to the best mean.
     rates : dict of str to MenuRate
         Each arm's rate against the best mean.
+
+    Examples
+    --------
+    >>> from quantumkinf import menu_constants
+    >>> found = menu_constants({"A": [0.8, 0.6], "B": [0.6, 0.8]}, "Z")
+    >>> round(found.rates["B"].price, 3)
+    1.0
     """
 
     constant: float

@@ -64,6 +64,13 @@ class ArmEstimate(NamedTuple):
         The confidence intervals, as (low, high).
     check : ModelCheck or None
         Whether shot noise explains the counts. None for other data, and beyond 7 qubits.
+
+    Examples
+    --------
+    >>> from quantumkinf import estimate_constants
+    >>> found = estimate_constants({"A": {"Z": [950, 50]}, "B": {"Z": [500, 500]}}, "Z")
+    >>> found.arms[1].name, round(found.arms[1].gap, 3)
+    ('B', 0.9)
     """
 
     name: str
@@ -106,6 +113,14 @@ class EstimatedConstants(Result):
         The level of every interval, each taken on its own.
     notes : tuple of str
         What the intervals do not cover, and any counts that shot noise does not explain.
+
+    Examples
+    --------
+    >>> from quantumkinf import estimate_constants
+    >>> found = estimate_constants({"A": {"Z": [950, 50]}, "B": {"Z": [500, 500]}}, "Z")
+    >>> low, high = found.single_copy_interval
+    >>> low < found.single_copy < high
+    True
     """
 
     single_copy: float

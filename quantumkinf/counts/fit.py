@@ -55,6 +55,13 @@ class StateFit(Result):
         The counts that `state` predicts.
     check : ModelCheck
         Whether shot noise explains the difference between the two.
+
+    Examples
+    --------
+    >>> from quantumkinf import fit_state
+    >>> fit = fit_state({"X": [50, 50], "Y": [50, 50], "Z": [90, 10]})
+    >>> fit.state.real.round(3).diagonal().tolist(), fit.determined
+    ([0.9, 0.1], True)
     """
 
     state: Array

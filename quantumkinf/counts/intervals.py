@@ -11,7 +11,20 @@ from quantumkinf.base.results import cell_text
 
 
 class Interval(NamedTuple):
-    """A statistical interval. It covers shot noise, and no error of calibration."""
+    """A statistical interval. It covers shot noise, and no error of calibration.
+
+    Attributes
+    ----------
+    low, high : float
+        Its ends, which may be infinite.
+
+    Examples
+    --------
+    >>> from quantumkinf import estimate_constants
+    >>> low, high = estimate_constants([{"Z": [950, 50]}], "Z").arms[0].mean_interval
+    >>> low < 0.9 < high
+    True
+    """
 
     low: float
     high: float

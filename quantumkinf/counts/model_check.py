@@ -25,6 +25,12 @@ class ModelCheck(NamedTuple):
         The approximate probability of a deviance this large if the model holds.
     passed : bool
         Whether `p_value` is at least 0.001.
+
+    Examples
+    --------
+    >>> from quantumkinf import fit_state
+    >>> fit_state({"X": [100, 0], "Y": [50, 50], "Z": [100, 0]}).check.passed
+    False
     """
 
     deviance: float
