@@ -4,6 +4,7 @@ The peers are qiskit-experiments, Quantum-Tomography (which needs NumPy below 2.
 gets its input in its own form, ready made. Times are CPU times.
 """
 
+import signal
 import subprocess
 import sys
 import time
@@ -23,6 +24,8 @@ from quantumkinf.counts.likelihood import maximise_likelihood
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "counts"
 KETS = {"X": [[1, 1], [1, -1]], "Y": [[1, 1j], [1, -1j]], "Z": [[2**0.5, 0], [0, 2**0.5]]}
+#: Quantum-Tomography can take minutes on three qubits, so it is stopped after this CPU time.
+PATIENCE = 8.0
 
 
 def timed(call: Callable[[], object], budget: float = 0.2) -> tuple[float, object]:
@@ -68,7 +71,12 @@ def deficit(fit: qk.counts.StateFit, state: np.ndarray) -> float:
     return fit.log_likelihood - float(np.vdot(fit.counts.values, np.log(probabilities)))
 
 
+def stop(*_: object) -> None:
+    raise TimeoutError
+
+
 def fit_rows() -> Iterator[list[object]]:
+    signal.signal(signal.SIGPROF, stop)
     counts = simulated(1, 0)
     maximise_likelihood(counts.settings.rule, counts.values.ravel(), np.eye(2) + 0j, 1.0, 1.0, 0)
     for fitter in qiskit_fitter, kwiat_fitter:
@@ -82,9 +90,16 @@ def fit_rows() -> Iterator[list[object]]:
             if qubits > most:
                 row += ["", ""]
                 continue
-            theirs = [timed(fitter(counts), 0.1) for counts in sets]
+            try:
+                signal.setitimer(signal.ITIMER_PROF, PATIENCE * (fitter is kwiat_fitter))
+                theirs = [timed(fitter(counts), 0.1) for counts in sets]
+            except TimeoutError:
+                row += [f"over {PATIENCE / seconds:,.0f}", "stopped"]
+                continue
+            finally:
+                signal.setitimer(signal.ITIMER_PROF, 0)
             least = min(deficit(a[1], b[1]) for a, b in zip(ours, theirs, strict=True))
-            row += [f"{sum(found[0] for found in theirs) / seconds:,.0f}", f"{least:.3f}"]
+            row += [f"{sum(found[0] for found in theirs) / seconds:,.0f}", f"{least:z.3f}"]
         yield row
 
 
