@@ -50,10 +50,10 @@ _TARGET, _TARGET_NATS = 1e-7, 4e-15
 _WIDEST, _WIDEST_NATS = 1e-6, 1e-12
 #: Each setting is one more unknown of that system.
 MAX_MENU_SETTINGS = 4096
-#: Most problems take 10 to 15 steps.
+#: Most problems take 5 to 12 steps.
 _MAX_STEPS = 100
-#: A step goes at most this share of the way to the boundary.
-_STEP_SHARE = 0.9
+#: How far a step goes towards the boundary: the further, the better its trial step did.
+_STEP_SHARES = 0.9, 0.995
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -312,7 +312,7 @@ def _rate(
     scale = min(spectral.value, 1.0)
     interior = np.diag(1 / (2 * len(costs) * np.maximum(costs, 1)))
     interior[-1, -1] += 1 - np.trace(interior)
-    mixing = 0.2 * np.sqrt(scale)
+    mixing = 0.2 * np.sqrt(scale)  # This changes a divergence by a fraction of itself.
     start = (1 - mixing) * dagger(basis) @ spectral.witness @ basis + mixing * interior
     lower, upper, weights, witness = 0.0, np.inf, uniform, start
     for point in _interior_points(_Problem(laws, rows, costs), start, scale):
@@ -365,7 +365,7 @@ def _interior_points(problem: _Problem, sigma: Array, scale: float) -> Iterator[
     # The derivatives of the inequalities in σ's entries and in t.
     jacobian = np.zeros((settings + 1, d * d + 1))
     jacobian[:-1, -1], jacobian[-1, :-1] = -1, np.diag(costs).ravel()
-    dual = np.zeros(0)
+    curved = np.empty_like(rows)  # Its Gram matrix is the Hessian of Σ wⱼ KL.
     for step in range(_MAX_STEPS):
         entries = to_coordinates(sigma)
         predicted = (rows @ entries).reshape(laws.shape).clip(np.finfo(float).tiny)
@@ -373,8 +373,8 @@ def _interior_points(problem: _Problem, sigma: Array, scale: float) -> Iterator[
         divergences = kl_terms(laws, predicted).sum(-1)
         jacobian[:-1, :-1] = (slopes[:, None] @ rows.reshape(settings, -1, d * d))[:, 0]
         unspent = 1 - jacobian[-1, :-1] @ entries
-        if step == 0:
-            level = 2 * divergences.max() + 0.1 * scale
+        if step == 0:  # Start on the central path, with t a little above every divergence.
+            level = 1.2 * divergences.max() + 0.1 * scale
             slacks = np.append(level - divergences, unspent)
             complementarity = 1 / (1 / slacks[:-1]).sum()
             multipliers, dual = complementarity / slacks, complementarity * np.linalg.inv(sigma)
@@ -385,7 +385,8 @@ def _interior_points(problem: _Problem, sigma: Array, scale: float) -> Iterator[
         lower = normalised[:-1] @ divergences - np.log1p(excess) - round_off(1)
         yield _Point(float(lower), float(divergences.max()), normalised[:-1], sigma)
 
-        curved = rows * (np.sqrt(multipliers[:-1, None] * laws) / predicted).reshape(-1, 1)
+        roots = np.sqrt(multipliers[:-1, None] * laws) / predicted
+        np.multiply(rows, roots.reshape(-1, 1), out=curved)
         residuals = np.append(divergences - level, -unspent) + slacks
         try:
             system = _NewtonSystem(
@@ -445,12 +446,13 @@ class _NewtonSystem:
         gap = self._complementarity(0, None)
         trial = self._direction(np.zeros_like(self.slacks), np.zeros_like(self.sigma))
         left = self._complementarity(min(self._longest(trial), 1), trial) / gap
-        target = max(left**2, 0.01) * gap / (len(self.slacks) + len(self.sigma))
+        target = left**2 * gap / (len(self.slacks) + len(self.sigma))
         move = self._direction(
             target - trial.slacks * trial.multipliers,
             target * self.inverse - trial.dual @ trial.sigma @ self.inverse,
         )
-        length = min(_STEP_SHARE * self._longest(move), 1)
+        share = min(max(1 - left, _STEP_SHARES[0]), _STEP_SHARES[1])
+        length = min(share * self._longest(move), 1)
         return _Move._make(length * part for part in cast(Any, move))
 
     def _direction(self, products: Array, centring: Array) -> _Move:
