@@ -13,8 +13,10 @@ from quantumkinf.base.errors import InputError, LimitError
 from quantumkinf.base.limits import (
     MAX_DIMENSION,
     MAX_SOLVER_DIMENSION,
+    MAX_SPARSE_DIMENSION,
     check_dimension,
     check_entries,
+    check_stack,
 )
 from quantumkinf.base.linear_algebra import Array, dagger
 from quantumkinf.base.numbers import parse_number
@@ -57,10 +59,9 @@ def as_matrices_or_kets(given: Any, name: str, limit: int = MAX_DIMENSION) -> tu
             f"{name} has shape {array.shape}; expected a square matrix (d, d), a ket (d,), "
             "or a stack (..., d, d) or (..., d, 1)"
         )
-    dimension = array.shape[-2]
-    check_dimension(dimension, name, limit)
-    if array.shape[-1] != dimension:
-        check_entries((*array.shape[:-1], dimension), name)
+    if array.shape[-1] != array.shape[-2] or array.shape[-1] > MAX_SOLVER_DIMENSION:
+        check_stack(array.shape[:-2], array.shape[-2:], name, limit)
+    check_dimension(array.shape[-1], name, limit)
     return array, precision
 
 
@@ -102,7 +103,9 @@ def as_real(given: Any, name: str, least: float = -inf, most: float = inf) -> fl
     return number
 
 
-def as_pauli_terms(given: Mapping[Any, Any], name: str) -> dict[str, float]:
+def as_pauli_terms(
+    given: Mapping[Any, Any], name: str, limit: int = MAX_SOLVER_DIMENSION
+) -> dict[str, float]:
     """Check a mapping from Pauli words of one length to real numbers."""
     if not given:
         raise InputError(f"{name} is empty")
@@ -115,7 +118,7 @@ def as_pauli_terms(given: Mapping[Any, Any], name: str) -> dict[str, float]:
                 f"{name} is a mapping, so its keys must be Pauli words of one length, such as "
                 f"'XX' and 'ZI'; found {word!r:.60}"
             )
-    check_dimension(2 ** len(first), name, MAX_SOLVER_DIMENSION)
+    check_dimension(2 ** len(first), name, limit)
     return {word: as_real(value, f"{name}[{word!r}]") for word, value in given.items()}
 
 
@@ -145,19 +148,20 @@ def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
         return given
     if isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim):
         return _unwrap_items(given, name, precisions)
+    if hasattr(given, "to_operator") and np.ndim(getattr(given, "data", 0)) == 1:
+        # Qiskit's Statevector becomes a column, so that a list of them is a stack of kets.
+        return _unwrap(given.data[:, None], name, precisions)
     if hasattr(given, "num_qubits") and given.num_qubits:  # Qiskit, before it is made dense
         check_dimension(2**given.num_qubits, name)
     if getattr(given, "isoperket", False) or getattr(given, "isoperbra", False):
         raise InputError(f"{name} is a vectorised operator; undo that with vector_to_operator")
     if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
-        check_dimension(max(given.shape), name)
+        is_vector = prod(given.shape) == max(given.shape)
+        check_dimension(max(given.shape), name, MAX_SPARSE_DIMENSION if is_vector else MAX_DIMENSION)
         dense = given.full() if hasattr(given, "full") else given.toarray()
         return _unwrap(
             dense.conj().T if getattr(given, "isbra", False) else dense, name, precisions
         )
-    if hasattr(given, "to_operator") and np.ndim(getattr(given, "data", 0)) == 1:
-        # Qiskit's Statevector becomes a column, so that a list of them is a stack of kets.
-        return _unwrap(given.data[:, None], name, precisions)
     if hasattr(given, "__array__") and not isinstance(given, np.ndarray):
         return _unwrap(np.asarray(given), name, precisions)
     if hasattr(given, "rows") and hasattr(given, "tolist"):  # mpmath, which NumPy would flatten

@@ -158,16 +158,21 @@ def effect_matrix(given: EffectLike, name: str, dimension: int | None) -> tuple[
         kets = array[:, None] if array.ndim == 1 else array
         check_dimension(kets.shape[-2], name)
         check_entries((*kets.shape[:-1], kets.shape[-2]), name)
-        norms = np.hypot.reduce(abs(kets), -2, keepdims=True)
-        if abs(norms - 1).max() > _KET_NORM_ALLOWANCE:
-            raise InputError(
-                f"{name} is a vector, so it is read as a ket, but its norm is "
-                f"{norms.flat[abs(norms - 1).argmax()]:.6g}, not 1; divide it by its norm, or for "
-                "a list of eigenvalues pass numpy.diag(values)"
-            )
-        array = kets * dagger(kets) / norms**2
+        array = kets * dagger(kets) / ket_norms(kets, name) ** 2
     _check_square(array, name, dimension)
     return array, precision
+
+
+def ket_norms(kets: Array, name: str) -> Array:
+    """The norms `(..., 1, 1)` of kets `(..., d, 1)` that stand for projectors; each is near 1."""
+    norms = np.hypot.reduce(abs(kets), -2, keepdims=True)
+    if abs(norms - 1).max() > _KET_NORM_ALLOWANCE:
+        raise InputError(
+            f"{name} is a vector, so it is read as a ket, but its norm is "
+            f"{norms.flat[abs(norms - 1).argmax()]:.6g}, not 1; divide it by its norm, or for "
+            "a list of eigenvalues pass numpy.diag(values)"
+        )
+    return norms
 
 
 def shared_subsystems(states: States, observable: Observable, name: str = "rho") -> Subsystems:

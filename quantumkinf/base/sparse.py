@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from math import hypot
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from quantumkinf.base.conversion import Subsystems, as_numbers, as_pauli_terms, subsystems_of
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import MAX_SPARSE_DIMENSION, check_dimension, check_entries
-from quantumkinf.base.linear_algebra import Array
-from quantumkinf.base.observables import effect_kets
+from quantumkinf.base.linear_algebra import Array, dagger
+from quantumkinf.base.observables import ket_norms
 from quantumkinf.base.pauli import parse_pauli_sum
 from quantumkinf.base.rounding import DOUBLE, allowed_defect, relative_error
+from quantumkinf.base.states import States
 from quantumkinf.base.types import EffectLike
 
 _FLIPS, _SIGNS = str.maketrans("IXYZ", "0110"), str.maketrans("IXYZ", "0011")
@@ -68,6 +70,16 @@ def as_sparse_observable(given: EffectLike, name: str, dimension: int) -> Sparse
     return _checked(sparse.csr_array(matrix), name, subsystems_of(given, name))
 
 
+def mean_and_commutator(state: States, observable: SparseObservable) -> tuple[float, float]:
+    """Tr ρ(F − offset), and the Frobenius norm of [ρ, F], for one state."""
+    vectors, weights = state.vectors, state.weights
+    products = observable.centred @ vectors
+    within = dagger(vectors) @ products
+    leaving = np.linalg.norm((products - vectors @ within) * weights)
+    staying = np.linalg.norm(within * (weights - weights[:, None]))
+    return float(weights @ within.diagonal().real), hypot(leaving, leaving, staying)
+
+
 def _checked(matrix: Any, name: str, subsystems: Subsystems) -> SparseObservable:
     from scipy import sparse
 
@@ -119,7 +131,8 @@ def _projector(given: Any, name: str, dimension: int) -> SparseObservable | None
     if array.shape[1:] not in ((), (1,)) or not array.ndim:
         return None
     _check_size(len(array), name, dimension)
-    ket = aslinearoperator(effect_kets(array.reshape(-1, 1), name))
+    column = array.reshape(-1, 1)
+    ket = aslinearoperator(column / ket_norms(column, name))
     return SparseObservable(ket @ ket.H, 0.0, 1.0, False, precision, subsystems_of(given, name))
 
 

@@ -23,7 +23,7 @@ from quantumkinf.base.conversion import (
     worst_place,
 )
 from quantumkinf.base.errors import InputError
-from quantumkinf.base.limits import MAX_DIMENSION, check_dimension, check_entries
+from quantumkinf.base.limits import MAX_DIMENSION, check_dimension, check_stack
 from quantumkinf.base.linear_algebra import (
     Array,
     dagger,
@@ -138,23 +138,25 @@ class States:
     @property
     def eigenvalues(self) -> Array:
         """All d eigenvalues, ascending."""
-        missing = self.dimension - self.weights.shape[-1]
-        if not missing:
-            return self.weights
-        return np.concatenate([np.zeros((*self.shape, missing)), self.weights], -1)
+        return _padded(self.weights, self.dimension)
 
     @cached_property
     def eigenvectors(self) -> Array:
         """All d eigenvectors, as columns in the order of `eigenvalues`."""
+        return self.leading_vectors(self.dimension)
+
+    def leading_vectors(self, count: int) -> Array:
+        """`vectors`, after as many from the kernel as make `count` columns."""
         rank = self.weights.shape[-1]
-        if rank == self.dimension:
+        if rank == count:
             return self.vectors
-        kernel = np.linalg.qr(self.vectors, "complete")[0][..., rank:]
+        kernel = np.linalg.qr(_padded(self.vectors, count)[..., ::-1])[0][..., rank:]
         return np.concatenate([kernel, self.vectors], -1)
 
     def factor_in(self, basis: Array) -> Array:
         """A `(..., d, d)`, with AA† equal to the state written in `basis`."""
-        return dagger(basis) @ (self.eigenvectors * np.sqrt(self.eigenvalues)[..., None, :])
+        factor = dagger(basis) @ (self.vectors * np.sqrt(self.weights)[..., None, :])
+        return _padded(factor, self.dimension)
 
     def populations_in(self, basis: Array) -> Array:
         """The probabilities ⟨b|ρ|b⟩ for the columns of `basis`, from the state as it was given."""
@@ -247,8 +249,8 @@ def as_arms(arms: ArmsLike | States, name: str = "arms", limit: int = MAX_DIMENS
             if not states and _is_one_state(arms):
                 raise not_a_sequence from None
             raise
-        size = states[0].dimension
-        check_entries((max(length_hint(arms), len(states)), size, size), name)
+        count = max(length_hint(arms), len(states))
+        check_stack((count,), states[-1].vectors.shape, name, limit)
     if not states:
         raise InputError(f"{name} is empty")
     return _stacked(states, name)
@@ -345,7 +347,7 @@ def _from_spectrum(eigenvalues: Any, eigenvectors: Any, name: str, limit: int) -
     values, precision = as_reals(eigenvalues, f"{name}.eigenvalues")
     values = np.atleast_1d(values)
     rank = values.shape[-1]
-    check_dimension(rank, name, limit)
+    check_dimension(rank, name, min(limit, MAX_DIMENSION))
     vectors, subsystems = np.eye(rank), None
     if eigenvectors is not None:
         vectors, vector_precision = as_numbers(eigenvectors, f"{name}.eigenvectors")
@@ -359,7 +361,7 @@ def _from_spectrum(eigenvalues: Any, eigenvectors: Any, name: str, limit: int) -
             f"{vectors.shape}; it needs one column for each eigenvalue"
         )
     dimension = vectors.shape[-2]
-    check_entries((*values.shape[:-1], dimension, dimension), name)
+    check_stack(values.shape[:-1], (dimension, rank), name, limit)
     allowed = allowed_defect(dimension, precision)
     defect = abs(dagger(vectors) @ vectors - np.eye(rank)).max()
     if defect > allowed:
@@ -394,8 +396,7 @@ def _checked_together(arms: Any, name: str, limit: int) -> States | None:
     if len({(array.shape, array.dtype) for array in arrays}) > 1 or arrays[0].ndim not in (1, 2):
         return None
     size = len(arrays[0])
-    check_dimension(size, name, limit)
-    check_entries((len(arrays), size, size), name)
+    check_stack((len(arrays),), (size, arrays[0].size // max(size, 1)), name, limit)
     stack = np.stack(arrays)
     try:
         return _from_array(stack[..., None] if stack.ndim == 2 else stack, name, None, limit)
@@ -406,14 +407,14 @@ def _checked_together(arms: Any, name: str, limit: int) -> States | None:
 def _stacked(states: Sequence[States], name: str) -> States:
     """Single states as one stack, which stays in factored form if all of them are."""
     dense = any(state.entries is not None for state in states)
-    thin = not dense and len({state.weights.shape for state in states}) == 1
+    rank = max(state.weights.shape[-1] for state in states)
     subsystems = None
     for state in states:
         subsystems = common_subsystems(f"one of {name}", subsystems, "another", state.subsystems)
     partial = np.array([bool(state.partial) for state in states])
     return States(
-        np.stack([state.weights if thin else state.eigenvalues for state in states]),
-        np.stack([state.vectors if thin else state.eigenvectors for state in states]),
+        np.stack([_padded(state.weights, rank) for state in states]),
+        np.stack([state.leading_vectors(rank) for state in states]),
         np.stack([state.matrices for state in states]) if dense else None,
         max(state.precision for state in states),
         max(state.tolerance for state in states),
@@ -423,6 +424,14 @@ def _stacked(states: Sequence[States], name: str) -> States:
         tuple({id(known): known for state in states for known in state.partial_effects}.values()),
         np.array([state.has_exact_spectrum() for state in states]),
     )
+
+
+def _padded(array: Array, count: int) -> Array:
+    """`array`, after as many zeros as make its last axis `count` long."""
+    if array.shape[-1] == count:
+        return array
+    zeros = np.zeros((*array.shape[:-1], count - array.shape[-1]))
+    return np.concatenate([zeros, array], -1)
 
 
 def _single(states: States, name: str) -> States:

@@ -72,6 +72,8 @@ def solve_reduced(
     top: TopEigenpair,
 ) -> Reduced:
     """Extend the Krylov space of one state until the bracket of each solver is narrow."""
+    present = state.weights > 0
+    state = replace(state, weights=state.weights[present], vectors=state.vectors[:, present])
     space, steps = KrylovSpace(observable, state.vectors, top), 0
 
     def posed(matrix: Array, error: float) -> HalfSpace:
@@ -125,7 +127,7 @@ class Factored:
             )
         top = top_eigenpair(observable)
         (small,), space = solve_reduced([solver], state, observable, threshold, top)
-        eigenvalues, vectors = _leading_spectrum(small.witness, len(state.weights))
+        eigenvalues, vectors = _leading_spectrum(small.witness, np.count_nonzero(state.weights))
         check_entries((*eigenvalues.shape, state.dimension), "the witnesses of all the thresholds")
         result = cls.__new__(cls)
         vars(result).update(

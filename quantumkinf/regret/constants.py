@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from quantumkinf.base.limits import MAX_SOLVER_DIMENSION
+from quantumkinf.base.limits import MAX_DIMENSION, MAX_SPARSE_DIMENSION, check_stack
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import (
     SpectralLaws,
@@ -17,11 +17,15 @@ from quantumkinf.base.observables import (
 )
 from quantumkinf.base.results import DIGITS, Result, cell_text, supported_digits
 from quantumkinf.base.rounding import round_off
-from quantumkinf.base.states import as_arms
+from quantumkinf.base.sparse import SparseObservable, mean_and_commutator
+from quantumkinf.base.states import States, as_arms, require_whole_states
 from quantumkinf.base.types import ArmsLike, EffectLike
-from quantumkinf.confusing_sets.d_inf import solve_d_inf
+from quantumkinf.confusing_sets.d_inf import DInf, solve_d_inf
 from quantumkinf.confusing_sets.halfspace import half_space
-from quantumkinf.confusing_sets.k_inf import solve_k_inf
+from quantumkinf.confusing_sets.k_inf import KInf, solve_k_inf
+from quantumkinf.confusing_sets.large import large_observable, solve_reduced
+from quantumkinf.solver.low_rank.compression import check_rank
+from quantumkinf.solver.low_rank.lanczos import top_eigenpair
 
 
 class Bounds(NamedTuple):
@@ -187,28 +191,17 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> RegretConstants:
     >>> round(found.single_copy, 6), round(found.memory_floor, 6)
     (0.54193, 0.402746)
     """
-    states = as_arms(arms, limit=MAX_SOLVER_DIMENSION)
-    observable = merge_levels(as_observable(effect, "effect", states.dimension), states)
-    bandit = spectral_laws(states, observable)
+    if isinstance(arms, list | tuple | Mapping):
+        for label, arm in arms.items() if isinstance(arms, Mapping) else enumerate(arms):
+            check_rank(arm, f"arms[{label!r}]")
+    states = as_arms(arms, limit=MAX_SPARSE_DIMENSION)
+    sparse = large_observable(states, effect)
+    found = _dense_arms(states, effect) if sparse is None else _factored_arms(states, sparse)
+    bandit, single, memory, commutes, gap_error, effect_notes = found
     count = len(bandit.means)
     names = list(map(str, arms if isinstance(arms, Mapping) else range(count)))
     partial = np.zeros(count, bool) if states.partial is None else states.partial
 
-    # The rows are value, lower and upper.
-    single, memory = np.zeros((2, 3, count))
-    worse = bandit.gaps > 0
-    # Even exact entries give means only to this accuracy, which limits that of a tiny gap.
-    gap_error = round_off(1) * observable.width
-    if worse.any():
-        # `spectral_laws` has allowed for the errors in F, and has decided the ties and the top.
-        exact = observable.as_exact_and_centred()
-        depths = exact.centred[-1] - exact.centred[exact.level_starts]
-        room = (bandit.laws @ depths).min() if bandit.room else 0.0
-        worse_states = replace(states.pick(worse), partial=None)
-        problem = half_space(worse_states, exact, exact.centred[-1] - room)
-        for table, found in (memory, solve_d_inf(problem)), (single, solve_k_inf(problem)):
-            margin = np.where(problem.solvable, found.multiplier, 0) * gap_error
-            table[:, worse] = found.value, (found.lower - margin).clip(0), found.upper + margin
     gaps = bandit.gaps * (single[0] > 0)
     # K_inf ≤ D_inf is the sharper lower bound for tiny gaps and for commuting arms.
     memory = np.maximum(memory, single[[0, 1, 0]])
@@ -216,7 +209,7 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> RegretConstants:
 
     with np.errstate(invalid="ignore"):
         ratios = single[0] / memory[0]
-    commutes = commutes_with(states, observable).astype(object)
+    commutes = commutes.astype(object)
     commutes[partial] = None
     columns = bandit.means, gaps, single[0], memory[0], ratios, commutes
     bounds = (map(Bounds, *table[1:].tolist()) for table in (single, memory))
@@ -230,10 +223,69 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> RegretConstants:
     )
     single_copy, single_bounds = _constant(gaps, single, gap_error)
     floor, floor_bounds = (None, None) if is_open.any() else _constant(gaps, memory, gap_error)
-    notes = *observable.notes, *_notes(names, bandit, gaps, is_open)
+    notes = *effect_notes, *_notes(names, bandit, gaps, is_open)
     return RegretConstants(
         single_copy, floor, single_bounds, floor_bounds, bandit.best_mean, rows, notes
     )
+
+
+class _Arms(NamedTuple):
+    """What the constants are summed from."""
+
+    bandit: SpectralLaws
+    single: Array  #: (3, arms): the value, the lower and the upper bound of K_inf
+    memory: Array  #: the same for D_inf
+    commutes: Array
+    gap_error: float  #: even exact entries give means only to this accuracy
+    notes: tuple[str, ...] = ()
+
+
+def _dense_arms(states: States, effect: EffectLike) -> _Arms:
+    check_stack(states.shape, states.vectors.shape[1:], "arms", MAX_DIMENSION)
+    observable = merge_levels(as_observable(effect, "effect", states.dimension), states)
+    bandit = spectral_laws(states, observable)
+    single, memory = np.zeros((2, 3, len(bandit.means)))
+    worse, gap_error = bandit.gaps > 0, round_off(1) * observable.width
+    if worse.any():
+        # `spectral_laws` has allowed for the errors in F, and has decided the ties and the top.
+        exact = observable.as_exact_and_centred()
+        depths = exact.centred[-1] - exact.centred[exact.level_starts]
+        room = (bandit.laws @ depths).min() if bandit.room else 0.0
+        worse_states = replace(states.pick(worse), partial=None)
+        problem = half_space(worse_states, exact, exact.centred[-1] - room)
+        memory[:, worse] = _bracket(solve_d_inf(problem), gap_error)
+        single[:, worse] = _bracket(solve_k_inf(problem), gap_error)
+    commutes = commutes_with(states, observable)
+    return _Arms(bandit, single, memory, commutes, gap_error, observable.notes)
+
+
+def _factored_arms(states: States, observable: SparseObservable) -> _Arms:
+    """For kets and spectra under a large sparse F. Each law is replaced by one on two levels."""
+    require_whole_states(states, "arms")
+    top, width = top_eigenpair(observable), 2 * observable.radius
+    error = states.tolerance * width + observable.error
+    arms = [states.pick(arm) for arm in range(states.shape[0])]
+    means, commutators = np.array([mean_and_commutator(arm, observable) for arm in arms]).T
+    gaps = means.max() - means
+    gaps *= gaps > error
+    best_mean = top.value if top.value - means.max() <= error else means.max()
+
+    single, memory = np.zeros((2, 3, len(arms)))
+    gap_error, centred = round_off(1) * width, observable._replace(offset=0.0)
+    for arm in np.flatnonzero(gaps):
+        found = solve_reduced([solve_k_inf, solve_d_inf], arms[arm], centred, best_mean, top)[0]
+        single[:, arm], memory[:, arm] = (_bracket(result, gap_error) for result in found)
+    below = np.maximum(top.value - means, 0) / (width or 1)
+    values = np.array([top.value - width, top.value]) + observable.offset
+    laws, best_mean = np.column_stack([below, 1 - below]), float(best_mean + observable.offset)
+    bandit = SpectralLaws(values, laws, means + observable.offset, gaps, best_mean)
+    return _Arms(bandit, single, memory, commutators <= error, gap_error)
+
+
+def _bracket(found: KInf | DInf, gap_error: float) -> tuple[Array, Array, Array]:
+    """The value and its bounds, widened by what an error in the threshold can change."""
+    margin = np.nan_to_num(found.multiplier, posinf=0) * gap_error
+    return found.value, np.maximum(found.lower - margin, 0), found.upper + margin
 
 
 def _constant(gaps: Array, divergences: Array, gap_error: float) -> tuple[float, Bounds]:

@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quantumkinf.base.conversion import as_numbers
 from quantumkinf.base.errors import LimitError
-from quantumkinf.base.limits import MAX_SOLVER_DIMENSION
+from quantumkinf.base.limits import MAX_DIMENSION, MAX_SOLVER_DIMENSION
 from quantumkinf.base.linear_algebra import Array, dagger, squared_modulus
 from quantumkinf.base.rounding import DOUBLE, round_off
+from quantumkinf.base.types import StateLike
 from quantumkinf.solver import newton
 
 #: Up to this dimension the whole problem takes only a few times as long as a compressed one.
@@ -27,7 +29,7 @@ _TAIL = 5e-13
 #: The width at which a bracket is accepted, apart from what the tail and round-off add.
 _WIDTH = 1e-11
 #: The weight of ρ that the subspace may miss, in the sense of `_krylov_columns`, at each try.
-_RESIDUALS = (1e-13, 1e-17, 1e-22)
+_RESIDUALS = (1e-12, 1e-16, 1e-22)
 #: Weights are compressed in bands of this ratio. Each then keeps 13 digits, however small it is.
 _BAND = 1e6
 #: The Tr XW that is spread over the rest of the space, so that X is positive definite.
@@ -53,6 +55,27 @@ def solve_half_space(factor: Array, spectrum: Array, costs: Array) -> newton.Sol
     if costs.shape[-1] <= SMALL_DIMENSION:
         return newton.solve(newton.half_space_problem(factor, spectrum, costs))
     return _solve_each(factor, spectrum, costs, unit_trace=True)
+
+
+def check_rank(given: StateLike, name: str) -> None:
+    """Refuse a large dense state that cannot be compressed, before its eigenproblem is solved.
+
+    No principal submatrix has a higher rank than the whole.
+    """
+    shape = getattr(given, "shape", ())
+    if not (len(shape) == 2 and MAX_SOLVER_DIMENSION < min(shape) == max(shape) <= MAX_DIMENSION):
+        return
+    matrix, most = as_numbers(given, name)[0], MAX_SOLVER_DIMENSION // 2
+    rows = matrix.diagonal().real.argsort()[-most - 1 :]
+    if np.linalg.eigvalsh(matrix[np.ix_(rows, rows)])[0] > _TAIL:
+        raise _too_large(f"{name}, of rank above {most},", len(matrix))
+
+
+def _too_large(state: str, dimension: int) -> LimitError:
+    return LimitError(
+        f"{state} has dimension {dimension}; the limit is {MAX_SOLVER_DIMENSION}, except for states "
+        "that fit in a subspace of that size, of which each eigenvector takes up to 30 dimensions"
+    )
 
 
 def leading_part(factor: Array) -> tuple[Array, float]:
@@ -120,11 +143,7 @@ def _solve_each(
         solution = _solve_compressed(factor, own, unit_trace)
         if solution is None:
             if len(own) > MAX_SOLVER_DIMENSION:
-                raise LimitError(
-                    f"a state of rank {leading_part(factor)[0].shape[1]} in dimension {len(own)} "
-                    f"needs a subspace of more than {MAX_SOLVER_DIMENSION} dimensions, which is "
-                    "the limit; each eigenvector of the state takes up to about 30 of them"
-                )
+                raise _too_large(f"a state of rank {leading_part(factor)[0].shape[1]}", len(own))
             solution = _solve_whole(factor, spectrum, own, unit_trace)
         solutions.append(solution)
     return newton.Solution(*map(np.concatenate, zip(*solutions, strict=True)))
