@@ -157,7 +157,9 @@ def _unwrap(given: Any, name: str, precisions: set[float]) -> Any:
         raise InputError(f"{name} is a vectorised operator; undo that with vector_to_operator")
     if hasattr(given, "full") or hasattr(given, "toarray"):  # QuTiP, SciPy's sparse arrays
         is_vector = prod(given.shape) == max(given.shape)
-        check_dimension(max(given.shape), name, MAX_SPARSE_DIMENSION if is_vector else MAX_DIMENSION)
+        check_dimension(
+            max(given.shape), name, MAX_SPARSE_DIMENSION if is_vector else MAX_DIMENSION
+        )
         dense = given.full() if hasattr(given, "full") else given.toarray()
         return _unwrap(
             dense.conj().T if getattr(given, "isbra", False) else dense, name, precisions

@@ -7,15 +7,17 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from quantumkinf.base.brackets import Bracket, Certificate, require_narrow
-from quantumkinf.base.limits import MAX_SOLVER_DIMENSION
+from quantumkinf.base.limits import MAX_SPARSE_DIMENSION
 from quantumkinf.base.linear_algebra import Array, Number, dagger, from_spectrum, shaped
 from quantumkinf.base.rounding import round_off
-from quantumkinf.base.states import Spectrum, States
+from quantumkinf.base.states import Spectrum, States, as_states
 from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.confusing_sets.halfspace import HalfSpace, HalfSpaceGradients, half_space
+from quantumkinf.confusing_sets.large import Factored, large_observable
 from quantumkinf.divergences.umegaki import spectral_divergence
 from quantumkinf.solver import newton
 from quantumkinf.solver.derivatives import log_on_support
+from quantumkinf.solver.low_rank.compression import check_rank, solve_half_space
 from quantumkinf.solver.newton import SolverStatistics
 from quantumkinf.solver.small_gaps import SMALL_VALUE, d_inf_value
 
@@ -70,6 +72,10 @@ class DInf(Bracket):
         return Spectrum(eigenvalues / eigenvalues.sum(-1, keepdims=True), eigenvectors)
 
 
+class FactoredDInf(Factored, DInf):
+    """A `DInf` under a large sparse effect, whose `witness` is built when first asked for."""
+
+
 def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
     """The least relative entropy from ρ to a state whose mean reward reaches a threshold, in nats.
 
@@ -77,6 +83,8 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
 
     The upper bound is D(ρ‖σ) at the closest state found. The lower bound is
     D(ρ‖σ) − ln λ_max(Dln_σ[ρ] + λ(F − μ)) or, for full rank and d > 6, a second-order bound.
+    A state of low rank is solved on a small subspace. Past d = 1024, a ket or a `Spectrum` under a
+    Pauli sum or a sparse effect is never made dense; see docs/low-rank.md.
 
     Parameters
     ----------
@@ -108,7 +116,11 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
     >>> round(qk.d_inf([[0.5, 0.45], [0.45, 0.5]], np.diag([1, 0]), 0.95).value, 9)
     1.117330055
     """
-    return solve_d_inf(half_space(rho, effect, threshold, MAX_SOLVER_DIMENSION))
+    check_rank(rho, "rho")
+    states = as_states(rho, "rho", limit=MAX_SPARSE_DIMENSION)
+    if (sparse := large_observable(states, effect)) is not None:
+        return FactoredDInf.solve(solve_d_inf, states, sparse, threshold)
+    return solve_d_inf(half_space(states, effect, threshold))
 
 
 def solve_d_inf(problem: HalfSpace) -> DInf:
@@ -153,8 +165,7 @@ def _without_solving(problem: HalfSpace) -> _Closest:
 
 def _closest_states(problem: HalfSpace, rows: Array | slice) -> _Closest:
     costs, basis = problem.costs(rows), problem.basis[rows]
-    posed = newton.half_space_problem(problem.factor()[rows], problem.spectrum[rows], costs)
-    solution = newton.solve(posed)
+    solution = solve_half_space(problem.factor()[rows], problem.spectrum[rows], costs)
     require_narrow(solution.width, costs[:, 0], "D_inf")
     eigenvectors = basis @ solution.basis
     witness = from_spectrum(solution.eigenvalues, eigenvectors)

@@ -9,6 +9,7 @@ import numpy as np
 from quantumkinf.base.brackets import Certificate, MeasuredBracket
 from quantumkinf.base.conversion import as_reals, common_shape
 from quantumkinf.base.errors import InputError
+from quantumkinf.base.limits import MAX_SPARSE_DIMENSION
 from quantumkinf.base.linear_algebra import (
     Array,
     Number,
@@ -22,7 +23,7 @@ from quantumkinf.base.linear_algebra import (
 )
 from quantumkinf.base.results import Result
 from quantumkinf.base.rounding import allowed_defect, relative_error, round_off
-from quantumkinf.base.states import Spectrum
+from quantumkinf.base.states import Spectrum, as_states
 from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.confusing_sets.halfspace import (
     HalfSpace,
@@ -31,6 +32,7 @@ from quantumkinf.confusing_sets.halfspace import (
     regimes,
     threshold_error,
 )
+from quantumkinf.confusing_sets.large import Factored, large_observable
 from quantumkinf.divergences.umegaki import kl_terms
 from quantumkinf.solver.classical import LEAST_ODDS, solve_laws
 from quantumkinf.solver.derivatives import log_on_support
@@ -84,6 +86,14 @@ class KInf(MeasuredBracket):
         return Spectrum(eigenvalues / eigenvalues.sum(-1, keepdims=True), eigenvectors)
 
 
+class FactoredKInf(Factored, KInf):
+    """A `KInf` under a large sparse effect, whose matrices are built when first asked for."""
+
+    @property
+    def basis(self) -> Array:
+        return self._dense.basis
+
+
 def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
     """The least KL divergence from the spectral law of ρ to a law of mean at least μ, in nats.
 
@@ -92,7 +102,8 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
         K_inf = max over λ of Tr ρ ln(I − λ(F − μ)) = min of D_M(ρ‖σ) over states with Tr σF ≥ μ
 
     The lower bound is the first expression at the λ found. The upper bound is the divergence from
-    the spectral law of the witness.
+    the spectral law of the witness. Past d = 1024, a ket or a `Spectrum` under a Pauli sum or a
+    sparse effect is never made dense; see docs/low-rank.md.
 
     Parameters
     ----------
@@ -125,7 +136,10 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
     array([[0.95  , 0.1399],
            [0.1399, 0.05  ]])
     """
-    return solve_k_inf(half_space(rho, effect, threshold))
+    states = as_states(rho, "rho", limit=MAX_SPARSE_DIMENSION)
+    if (sparse := large_observable(states, effect)) is not None:
+        return FactoredKInf.solve(solve_k_inf, states, sparse, threshold)
+    return solve_k_inf(half_space(states, effect, threshold))
 
 
 def solve_k_inf(problem: HalfSpace) -> KInf:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from quantumkinf.base.brackets import MAX_WIDTH, Certificate, MeasuredBracket, require_narrow
-from quantumkinf.base.limits import MAX_SOLVER_DIMENSION
+from quantumkinf.base.limits import MAX_DIMENSION
 from quantumkinf.base.linear_algebra import Array, flattened, from_spectrum, shaped
 from quantumkinf.base.types import StateLike
 from quantumkinf.divergences.support import Support, support_of, warn_undetermined
 from quantumkinf.divergences.umegaki import as_pair, kl_terms
 from quantumkinf.solver import newton
 from quantumkinf.solver.derivatives import log_on_support
+from quantumkinf.solver.low_rank.compression import check_rank, solve_measured
 from quantumkinf.solver.newton import SolverStatistics
 
 
@@ -119,7 +120,8 @@ def measured_relative_entropy(rho: StateLike, sigma: StateLike) -> MeasuredRelat
     >>> round(found.value, 6), found.measurement.shape
     (0.826982, (2, 2, 2))
     """
-    first, second, shape = as_pair(rho, sigma, MAX_SOLVER_DIMENSION)
+    check_rank(rho, "rho")
+    first, second, shape = as_pair(rho, sigma, MAX_DIMENSION)
     support = support_of(second, first, first.populations_in(second.eigenvectors))
     weights, basis = flattened(support.eigenvalues, shape, 1), second.eigenvectors
     factor, basis = flattened(first.factor_in(basis), shape, 2), flattened(basis, shape, 2)
@@ -161,7 +163,7 @@ def _optimal_measurements(
     problem: newton.Problem, basis: Array, undetermined: Array | bool = False
 ) -> _Measurements:
     """For positive weights, with eigenvectors `basis`. An `undetermined` D_M needs no bracket."""
-    solution = newton.solve(problem)
+    solution = solve_measured(problem.factor, problem.spectrum, problem.weights)
     conditions = problem.weights[:, -1] / problem.weights[:, 0]
     widths = np.where(undetermined, 0, solution.width)
     require_narrow(widths, conditions, "the measured relative entropy")

@@ -15,6 +15,10 @@ def view(*shape):
     return np.broadcast_to(0.5, shape)
 
 
+#: The maximally mixed state of eleven qubits, as a view of one row.
+MIXED = np.lib.stride_tricks.sliding_window_view(np.eye(1, 4095, 2047)[0] / 2048, 2048)[::-1]
+
+
 @pytest.mark.parametrize(
     ("call", "limit"),
     [
@@ -22,9 +26,11 @@ def view(*shape):
         (lambda: qk.relative_entropy(view(10**5, 10**5), I2), "33,554,432"),
         (lambda: qk.relative_entropy(qutip.qeye(10**5), I2), "4096"),
         (lambda: qk.k_inf(I2 / 2, Pauli("Z" * 30), 0.5), "4096"),
-        (lambda: qk.measured_relative_entropy(view(2048), view(2048)), "1024"),
-        (lambda: qk.d_inf(view(2048), Z, 0.5), "1024"),
-        (lambda: qk.regret_constants([view(2048)] * 2, Z), "1024"),
+        (lambda: qk.measured_relative_entropy(MIXED, MIXED), "1024"),
+        (lambda: qk.d_inf(MIXED, Z, 0.5), "1024"),
+        (lambda: qk.regret_constants([MIXED] * 2, Z), "1024"),
+        (lambda: qk.d_inf(view(2**19), "Z" * 19, 0.5), "262144"),
+        (lambda: qk.d_inf(qutip.qeye(10**5), Z, 0.5), "4096"),
         (lambda: qk.regret_constants([view(256) / 8] * 1000, Z), "33,554,432"),
         (lambda: qk.verify_collapse(view(512), Z, 0.5), "256"),
         (lambda: qk.k_inf(view(10**4, 1, 2, 2), Z, view(10**4)), "33,554,432"),

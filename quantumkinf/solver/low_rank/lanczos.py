@@ -44,7 +44,9 @@ def top_eigenpair(observable: SparseObservable) -> TopEigenpair:
         vector[levels.argmax()] = 1
     else:
         # ARPACK's tolerance is relative to the eigenvalue, which the shift keeps from being 0.
-        shifted = LinearOperator(matrix.shape, lambda v: matrix @ v / radius + v, dtype=matrix.dtype)
+        shifted = LinearOperator(
+            matrix.shape, lambda v: matrix @ v / radius + v, dtype=matrix.dtype
+        )
         start = np.random.default_rng(0).standard_normal(matrix.shape[0])
         try:
             options = {"ncv": _ARPACK_VECTORS, "maxiter": _ARPACK_RESTARTS}
