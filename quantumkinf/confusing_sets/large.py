@@ -127,7 +127,7 @@ class Factored:
             )
         top = top_eigenpair(observable)
         (small,), space = solve_reduced([solver], state, observable, threshold, top)
-        eigenvalues, vectors = _leading_spectrum(small.witness, np.count_nonzero(state.weights))
+        eigenvalues, vectors = _leading_spectrum(small.witness, int((state.weights > 0).sum()))
         check_entries((*eigenvalues.shape, state.dimension), "the witnesses of all the thresholds")
         result = cls.__new__(cls)
         vars(result).update(
@@ -167,7 +167,7 @@ class Factored:
 
 
 def _leading_spectrum(witnesses: Array, rank: int) -> tuple[Array, Array]:
-    """Each state on its eigenvectors above round-off and the support of ρ, the first `rank` axes."""
+    """Each state on its eigenvectors above round-off and on ρ's, the first `rank` axes."""
     is_missing, witnesses = np.isnan(witnesses[..., 0, :1]), np.nan_to_num(witnesses)
     eigenvalues, vectors = np.linalg.eigh(witnesses)
     count = max(int((eigenvalues > round_off(1)).sum(-1).max()), 1)

@@ -219,8 +219,7 @@ def test_a_dense_effect_is_never_formed():
     tracemalloc.start()
     try:
         found = qk.regret_constants(arms, ising(13))
-        # Most of this is address space, reserved for Lanczos vectors that are never needed.
-        assert tracemalloc.get_traced_memory()[1] < 8 * 4**13
+        assert tracemalloc.get_traced_memory()[1] < 40e6  # a dense F has 537 MB
     finally:
         tracemalloc.stop()
     assert found.best_mean == pytest.approx(13) and 0 < found.memory_floor < found.single_copy

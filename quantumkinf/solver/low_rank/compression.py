@@ -73,8 +73,8 @@ def check_rank(given: StateLike, name: str) -> None:
 
 def _too_large(state: str, dimension: int) -> LimitError:
     return LimitError(
-        f"{state} has dimension {dimension}; the limit is {MAX_SOLVER_DIMENSION}, except for states "
-        "that fit in a subspace of that size, of which each eigenvector takes up to 30 dimensions"
+        f"{state} has dimension {dimension}; the limit is {MAX_SOLVER_DIMENSION}, unless the state "
+        "fits in a subspace of that size, of which each eigenvector takes about 20 dimensions"
     )
 
 

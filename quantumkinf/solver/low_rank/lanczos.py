@@ -78,13 +78,14 @@ class KrylovSpace:
         if hasattr(self._matrix, "astype"):  # SciPy would convert it again in every product
             self._matrix = self._matrix.astype(kind, copy=False)
         self._most = min(_MOST_VECTORS, _MOST_ENTRIES // dimension)
-        self._rows = np.empty((self._most, dimension), kind)  # memory is taken as they are filled
-        self._projected = np.zeros((self._most, self._most), kind)  # the upper triangle of Q†FQ
+        self._rows = np.empty((0, dimension), kind)  # the transpose of Q, with room to grow
+        self._projected = np.zeros((0, 0), kind)  # the upper triangle of Q†FQ
         self.size = self._last = 0
         self._dropped = 0.0
         # The vectors that come next, and how F couples the last ones to them.
-        self._next, self._coupling = np.linalg.qr(np.column_stack([support, top.vector]))
-        self._next = np.column_stack([support, self._next[:, -1]]).astype(kind)
+        rest_of_top = np.linalg.qr(np.column_stack([support, top.vector]))[0][:, -1]
+        self._next = np.column_stack([support, rest_of_top]).astype(kind)
+        self._coupling = np.zeros((0, 0), kind)
 
     @property
     def can_grow(self) -> bool:
@@ -93,6 +94,9 @@ class KrylovSpace:
 
     def grow(self, steps: int) -> None:
         """Add this many blocks of vectors, or as many as there can be."""
+        room = min(self.size + steps * self._next.shape[1], self._most)
+        self._rows.resize((room, self._rows.shape[1]), refcheck=False)  # no view of it is kept
+        self._projected = np.pad(self._projected[: self.size, : self.size], (0, room - self.size))
         for _ in range(steps):
             if not self.can_grow:
                 break
