@@ -51,14 +51,14 @@ _NO_BARRIER = 1e-60
 _WARM_BARRIER = 1e-12
 #: A least eigenvalue of ρ above this keeps X positive definite without a barrier.
 _FULL_RANK = 1e-8
-#: Above this least eigenvalue of ρ, the Hessian's diagonal is tried first as the preconditioner.
-_WELL_MIXED = 1e-6
 #: The largest factor by which ε is multiplied: the shortest stride along the path.
 _SHORTEST_STRIDE = 0.4
 #: The Hessian products allowed in a linear solve, at first and at most.
 _FIRST_PRODUCTS, _MOST_PRODUCTS = 60, 4000
-#: Past this many products, which grow as ε falls, the path ends at this width, d · ε.
+#: The products grow as ε falls. Past this many in one linear solve, the path ends at this d · ε.
 _MANY_PRODUCTS, _COSTLY_WIDTH = 200, 1e-10
+#: A solve that has taken this many products in all gives up.
+_TOTAL_PRODUCTS = 50_000
 #: The relative accuracy of a linear solve along the path, at first and at best.
 _ROUGHEST, _SHARPEST = 0.2, 1e-5
 #: A squared Newton decrement at which the bounds are as close as float64 allows.
@@ -117,13 +117,13 @@ def follow_path(
 
     # Long strides save steps, but leave the path, where large problems need many products.
     stride = min(max(dimension / 160, 0.03), 0.25)
-    kind = DIAGONAL if least > _WELL_MIXED else LYAPUNOV
+    kind = DIAGONAL if least > _FULL_RANK else LYAPUNOV
     roughest, allowed, idle = _ROUGHEST, _FIRST_PRODUCTS, 0
     decrement, slow, exhausted = inf, False, False
     # Up to the size of Jacobi's method, the last step costs too little to be worth saving.
     stops_early = power == 0 and not is_sharp and dimension > JACOBI_DIMENSION
     steps = 0
-    while steps < max_steps:
+    while steps < max_steps and products < _TOTAL_PRODUCTS:
         size = min(abs(entropy + point.objective + 1), 1.0) if power == 0 else 1.0
         least_size = _ROUND_OFF if barrier == _NO_BARRIER else 0.0
         if stops_early and barrier == _NO_BARRIER:
@@ -139,7 +139,7 @@ def follow_path(
         earlier_barrier = barrier
         if barrier > last and decrement < 10 * dimension * barrier:  # close to the path
             barrier = _cut_short(stride * barrier, least, last)
-        elif barrier <= last and decrement < (1e-4 if slow else 1e-11):  # close to its end
+        elif barrier == last and decrement < (1e-4 if slow else 1e-11):  # close to its end
             slack = 2 * dimension * max(last, MARGIN) + 2 * len(point.slacks) * MARGIN
             found = first_order_bound(problem, point, slack + 1e-12 * size)
             eigendecompositions += found.eigendecompositions
@@ -153,7 +153,8 @@ def follow_path(
             if idle == _PATIENCE:
                 if bound.width <= max(_RETREAT * slack, _GOOD_ENOUGH):
                     break
-                last = barrier = max(_RETREAT * last, _LAST_BARRIER)
+                last = max(_RETREAT * last, _LAST_BARRIER)
+        barrier = max(barrier, last)
         if barrier != earlier_barrier:
             decrement, idle = inf, 0
         if power != 0:
@@ -162,7 +163,7 @@ def follow_path(
             point = best_in_frame(problem, point.frame, barrier, penalty)
 
         accuracy = roughest
-        if _NO_BARRIER < barrier <= last:  # sharp enough for quadratic convergence
+        if _NO_BARRIER < barrier == last:  # sharp enough for quadratic convergence
             accuracy = min(accuracy, sqrt(max(abs(decrement) / max(barrier, least), 1e-8)))
         direction = _direction_at(problem, point, barrier, kind, accuracy, least_size, allowed)
         if not abs(direction.decrement) < inf:
@@ -205,7 +206,7 @@ def _first_barrier(frame: Frame) -> float:
 @jitable_alone
 def _cut_short(barrier: float, least: float, last: float) -> float:
     """Jump to the last ε once ε is near ρ's least eigenvalue, which then keeps X positive."""
-    near = (1000 if least > _WELL_MIXED else 10) * least
+    near = (1000 if least > _FULL_RANK else 10) * least
     return last if barrier < max(near, 3 * last) else barrier
 
 
