@@ -16,6 +16,10 @@ from benchmarks.problems import half_space, states
 from benchmarks.timing import best_time, duration, print_table
 
 INSTANCES = 3
+CALLS = {
+    "D_M": "partial(qk.measured_relative_entropy, states({d}), states({d}, seed=1))",
+    "D_inf": "partial(qk.d_inf, *half_space({d}))",
+}
 
 
 def pair(dimension: int, rank: int | None = None, seed: int = 0, count: int | None = None) -> tuple:
@@ -30,23 +34,44 @@ QUANTITIES: dict[str, tuple[Callable, Callable, Callable]] = {
 
 def beside_qics() -> Iterator[list[str]]:
     for name, (pose, ours, theirs) in QUANTITIES.items():
-        theirs(*pose(2))
+        theirs(*pose(2))  # QICS compiles on its first call
         for dimension in 2, 4, 8, 16, 32:
             problems = [pose(dimension, seed=s) for s in range(INSTANCES if dimension < 32 else 1)]
-            mine = other = error = 0.0
+            mine = other = least = error = 0.0
             for problem in problems:
-                mine += best_time(partial(ours, *problem), 0.2) / len(problems)
+                mine += best_time(partial(ours, *problem), 0.1) / len(problems)
                 values: list[float] = []
-                other += best_time(partial(_keep, values, theirs, problem), 0.3) / len(problems)
-                error = max(error, abs(values[0] - ours(*problem).value))
-            yield [name, f"d = {dimension}", *_compare(mine, other), f"{error:.0e}"]
+                other += best_time(partial(_keep, values, theirs, problem), 0.1) / len(problems)
+                found = ours(*problem)
+                least += floor(found, dimension) / len(problems)
+                error = max(error, abs(values[0] - found.value))
+            yield [
+                name,
+                f"d = {dimension}",
+                duration(least),
+                *_compare(mine, other),
+                f"{error:.0e}",
+            ]
         stack = pose(2, count=1000)
-        ours(*stack)  # like QICS above, it compiles on its first call
-        some = list(zip(*(part[:10] for part in stack), strict=True))
+        found, some = ours(*stack), list(zip(*(part[:10] for part in stack), strict=True))
         mine = best_time(partial(ours, *stack)) / 1000
         other = np.mean([best_time(partial(theirs, *problem), 0.05) for problem in some])
-        error = abs(ours(*stack).value[:10] - [theirs(*problem) for problem in some]).max()
-        yield [name, "1000 qubits, each", *_compare(mine, other), f"{error:.0e}"]
+        error = abs(found.value[:10] - [theirs(*problem) for problem in some]).max()
+        least = floor(found, 2)
+        yield [name, "1000 qubits, each", duration(least), *_compare(mine, other), f"{error:.0e}"]
+
+
+def floor(found: qk.DInf | qk.MeasuredRelativeEntropy, dimension: int) -> float:
+    """What LAPACK takes for the solver's eigendecompositions and the two of the input."""
+    one = best_time(partial(np.linalg.eigh, states(dimension, count=20)), 0.02) / 20
+    return (2 + np.mean(found.statistics.eigendecompositions)) * one
+
+
+def uncompiled() -> Iterator[list[str]]:
+    """Each in a new process, which has had too little work to load the compiled solver."""
+    for dimension in 2, 8, 32:
+        times = (_in_new_process(call.format(d=dimension), 0.05)[0] for call in CALLS.values())
+        yield [dimension, *map(duration, times)]
 
 
 def singular_ratios() -> Iterator[list[str]]:
@@ -63,22 +88,23 @@ def singular_ratios() -> Iterator[list[str]]:
 
 
 def large() -> Iterator[list[str]]:
-    """Each in a process of its own, for its peak memory."""
+    for name, call in CALLS.items():
+        seconds, kilobytes = _in_new_process(call.format(d=256), 1e-9)
+        yield [name, duration(seconds), f"{kilobytes / 1024:.0f} MB"]
+
+
+def _in_new_process(call: str, budget: float) -> list[float]:
+    """The time of a call, and the peak memory in kilobytes."""
     script = (
         "import re, pathlib, quantumkinf as qk, threadpoolctl\n"
+        "from functools import partial\n"
         "from benchmarks.problems import half_space, states\n"
         "from benchmarks.timing import best_time\n"
         "threadpoolctl.threadpool_limits(1)\n"
-        "print(best_time(lambda: {call}, 1e-9))\n"
+        f"print(best_time({call}, {budget}))\n"
         "print(re.search(r'VmHWM:\\s*(\\d+)', pathlib.Path('/proc/self/status').read_text())[1])"
     )
-    for name, call in [
-        ("D_M", "qk.measured_relative_entropy(states(256), states(256, seed=1))"),
-        ("D_inf", "qk.d_inf(*half_space(256))"),
-    ]:
-        output = subprocess.check_output([sys.executable, "-c", script.format(call=call)])
-        seconds, kilobytes = map(float, output.split())
-        yield [name, duration(seconds), f"{kilobytes / 1024:.0f} MB"]
+    return list(map(float, subprocess.check_output([sys.executable, "-c", script]).split()))
 
 
 def beside_qutip() -> Iterator[list[str]]:
@@ -106,8 +132,10 @@ def _compare(mine: float, other: float) -> list[str]:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        header = ["quantity", "size", "quantumkinf", "QICS", "speed-up", "largest difference"]
+        print(f"Compiling or loading the solver: {duration(best_time(qk.compile_solver, 1e-9))}")
+        header = ["quantity", "size", "floor", "quantumkinf", "QICS", "speed-up", "difference"]
         print_table("Beside QICS", header, beside_qics())
+        print_table("Before the solver is compiled", ["d", *CALLS], uncompiled())
         header = ["quantity", "d", "full rank", "pure", "rank 3"]
         print_table("Singular states, against the full-rank time", header, singular_ratios())
         print_table("Full rank at d = 256", ["quantity", "time", "peak memory"], large())

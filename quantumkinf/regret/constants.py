@@ -26,6 +26,7 @@ from quantumkinf.confusing_sets.k_inf import KInf, solve_k_inf
 from quantumkinf.confusing_sets.large import large_observable, solve_reduced
 from quantumkinf.solver.low_rank.compression import check_rank
 from quantumkinf.solver.low_rank.lanczos import top_eigenpair
+from quantumkinf.solver.small_gaps import SMALL_GAP, exact_gap
 
 
 class Bounds(NamedTuple):
@@ -253,6 +254,12 @@ def _dense_arms(states: States, effect: EffectLike) -> _Arms:
         room = (bandit.laws @ depths).min() if bandit.room else 0.0
         worse_states = replace(states.pick(worse), partial=None)
         problem = half_space(worse_states, exact, exact.centred[-1] - room)
+        small = problem.solvable & (problem.gaps < SMALL_GAP * observable.width)
+        if small.any() and states.entries is not None:
+            # The threshold is the best mean only to 1e-16, which a small gap would feel.
+            best = states.entries[bandit.gaps.argmin()]
+            problem.gaps[small] -= exact_gap(best, exact.matrix, exact.centred[-1] - room)
+            bandit.gaps[np.flatnonzero(worse)[small]] = problem.gaps[small]
         memory[:, worse] = _bracket(solve_d_inf(problem), gap_error)
         single[:, worse] = _bracket(solve_k_inf(problem), gap_error)
     commutes = commutes_with(states, observable)

@@ -4,7 +4,7 @@ In a fixed basis the problem is classical. The solver therefore moves only the e
 and resets the eigenvalues and the multipliers to their best values after each move.
 """
 
-from math import exp, expm1, log
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -108,8 +108,8 @@ def best_in_frame(
             objective += (populations[i] + barrier) * log(x) - x * costs[i]
         else:
             log_x = _best_log_eigenvalue(populations[i], prices[i], barrier, power)
-            x = exp(log_x)
-            objective += populations[i] * expm1(power * log_x) / power
+            x = np.exp(log_x)  # inf for a trial step that is far too long, where math would raise
+            objective += populations[i] * np.expm1(power * log_x) / power
             objective += barrier * log_x - x * costs[i]
         eigenvalues[i] = x
     slacks = np.empty(len(multipliers))

@@ -116,8 +116,11 @@ def solve(problem: Problem, start: Array | None = None, sharp: bool = False) -> 
     The value is always accurate to round-off, but X may be accurate only to about 1e-8. If `sharp`,
     the solve goes on until X too is accurate, and the width is that of the first-order bound.
     """
+    seconds = len(problem.weights) * _PYTHON_SECONDS
+    if problem.constraints is not None:  # the multipliers come from loops over three indices
+        seconds *= 1 + problem.constraints.shape[1] ** 3 // 25
     try:
-        return _solve(problem, start, sharp, len(problem.weights) * _PYTHON_SECONDS)
+        return _solve(problem, start, sharp, seconds)
     except np.linalg.LinAlgError as error:
         raise ConvergenceError("the solver's iterates left the range of float64") from error
 

@@ -120,6 +120,7 @@ def follow_path(
     kind = DIAGONAL if least > _FULL_RANK else LYAPUNOV
     roughest, allowed, idle = _ROUGHEST, _FIRST_PRODUCTS, 0
     decrement, slow, exhausted = inf, False, False
+    narrowest = inf  # the least width at the present ε
     # Up to the size of Jacobi's method, the last step costs too little to be worth saving.
     stops_early = power == 0 and not is_sharp and dimension > JACOBI_DIMENSION
     steps = 0
@@ -145,7 +146,8 @@ def follow_path(
             eigendecompositions += found.eigendecompositions
             settled = decrement < max(dimension * barrier, 1e-12)
             settled = settled and (not exhausted or allowed == _MOST_PRODUCTS)
-            idle = idle + 1 if settled and not found.width < bound.width / 2 else 0
+            idle = idle + 1 if settled and not found.width < narrowest / 2 else 0
+            narrowest = min(narrowest, found.width)
             if found.width < bound.width:
                 best, bound = point, found
             if bound.width <= slack + 1e-12 * size:
@@ -156,7 +158,7 @@ def follow_path(
                 last = max(_RETREAT * last, _LAST_BARRIER)
         barrier = max(barrier, last)
         if barrier != earlier_barrier:
-            decrement, idle = inf, 0
+            decrement, narrowest, idle = inf, inf, 0
         if power != 0:
             _normalise(problem, point.frame)
         if barrier != earlier_barrier or power != 0:

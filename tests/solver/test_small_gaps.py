@@ -79,6 +79,19 @@ def test_d_inf(dimension, gap):
     assert 2 * near - far == approx(1, abs=1e-9)
 
 
+def test_the_constants_of_two_close_arms():
+    rho, effect, _ = problem_with_gap(3, 0)
+    top = np.linalg.eigh(effect)[1][:, -1]
+    best = (1 - 1e-9) * rho + 1e-9 * np.outer(top, top.conj())
+    best = (best + best.conj().T) / 2
+    means = [
+        mp.re(mp.fdot(each.conj().ravel(), effect.ravel()) / mp.fsum(each.diagonal()))
+        for each in (rho, best)
+    ]
+    expected = (means[1] - means[0]) / k_inf_by_its_root(rho, effect, means[1])
+    assert qk.regret_constants([rho, best], effect).single_copy == approx(float(expected), rel=1e-9)
+
+
 def test_a_stack_of_thresholds():
     rho, effect, centre = problem_with_gap(3, 0)
     thresholds = centre + np.array([-1e-9, 1e-9, 0.1, 1e-8])
