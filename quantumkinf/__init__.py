@@ -7,12 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from quantumkinf.base.brackets import Bracket, Certificate
-from quantumkinf.base.errors import ConvergenceError, InputError, LimitError, UndeterminedWarning
+from quantumkinf.base.errors import (
+    CollapseError,
+    ConvergenceError,
+    InputError,
+    LimitError,
+    UndeterminedWarning,
+)
 from quantumkinf.base.observables import outcome_law
 from quantumkinf.base.repair import nearest_state
 from quantumkinf.base.states import Spectrum
-from quantumkinf.base.types import ArmsLike, EffectLike, MeasurementLike, StateLike
+from quantumkinf.base.types import ArmsLike, ConstraintsLike, EffectLike, MeasurementLike, StateLike
 from quantumkinf.collapse import CollapseReport, verify_collapse
+from quantumkinf.confusing_sets.constraints import ConstraintMultipliers
 from quantumkinf.confusing_sets.d_inf import DInf, d_inf
 from quantumkinf.confusing_sets.halfspace import HalfSpaceGradients
 from quantumkinf.confusing_sets.k_inf import ClassicalKInf, KInf, classical_k_inf, k_inf
@@ -31,6 +38,8 @@ if TYPE_CHECKING:
     from quantumkinf.blocks import block_envelope, max_min_search, orbit, worst_case
     from quantumkinf.confusing_sets.menus import menu_constants, menu_rate
     from quantumkinf.counts import Counts, PauliMeans, estimate_constants, fit_state
+    from quantumkinf.divergences.renyi import RenyiDivergence, renyi_divergence
+    from quantumkinf.regret.floors import error_floor, pull_floor, regret_floor, sequential_floor
 
 __all__ = [
     "ArmConstants",
@@ -39,7 +48,10 @@ __all__ = [
     "Bracket",
     "Certificate",
     "ClassicalKInf",
+    "CollapseError",
     "CollapseReport",
+    "ConstraintMultipliers",
+    "ConstraintsLike",
     "ConvergenceError",
     "Counts",
     "DInf",
@@ -53,6 +65,7 @@ __all__ = [
     "PairGradients",
     "PauliMeans",
     "RegretConstants",
+    "RenyiDivergence",
     "SolverStatistics",
     "Spectrum",
     "StateLike",
@@ -64,6 +77,7 @@ __all__ = [
     "compile_solver",
     "counts",
     "d_inf",
+    "error_floor",
     "estimate_constants",
     "files",
     "fit_state",
@@ -76,8 +90,12 @@ __all__ = [
     "orbit",
     "outcome_law",
     "plots",
+    "pull_floor",
     "regret_constants",
+    "regret_floor",
     "relative_entropy",
+    "renyi_divergence",
+    "sequential_floor",
     "verify_collapse",
     "worst_case",
 ]
@@ -91,6 +109,10 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module(f"{__name__}.counts"), name)
     if name in ("menu_constants", "menu_rate"):
         return getattr(import_module(f"{__name__}.confusing_sets.menus"), name)
+    if name in ("RenyiDivergence", "renyi_divergence"):
+        return getattr(import_module(f"{__name__}.divergences.renyi"), name)
+    if name in ("error_floor", "pull_floor", "regret_floor", "sequential_floor"):
+        return getattr(import_module(f"{__name__}.regret.floors"), name)
     if name in __all__:
         return getattr(import_module(f"{__name__}.blocks"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

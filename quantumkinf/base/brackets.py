@@ -97,9 +97,14 @@ class MeasuredBracket(Bracket):
         return basis_effects(self.basis)
 
 
+def is_narrow(widths: Number, conditions: Number) -> bool:
+    """Whether every bracket is as narrow as the condition number of its problem allows."""
+    return bool((widths <= MAX_WIDTH + np.minimum(DOUBLE * conditions, _MOST_EXPLAINED)).all())
+
+
 def require_narrow(widths: Array, conditions: Array, quantity: str) -> None:
     """Raise unless the solver closed every bracket."""
-    if not (widths <= MAX_WIDTH + np.minimum(DOUBLE * conditions, _MOST_EXPLAINED)).all():
+    if not is_narrow(widths, conditions):
         raise ConvergenceError(
             f"{quantity} could be bracketed only to {np.max(widths):.2g}: the problem is too "
             "ill-conditioned for float64; mixing a little of the identity into the states helps"

@@ -122,6 +122,13 @@ def as_pauli_terms(
     return {word: as_real(value, f"{name}[{word!r}]") for word, value in given.items()}
 
 
+def as_order(alpha: Any) -> float:
+    """Check a Rényi order, from 0 to inf."""
+    if isinstance(alpha, int | float | np.floating) and alpha in (1, inf):
+        return float(alpha)
+    return as_real(alpha, "alpha", least=0)
+
+
 def as_count(given: Any, name: str, least: int = 1, most: int | None = None) -> int:
     """A whole number within bounds. A float such as 1e6 counts as one."""
     is_float = isinstance(given, float | np.floating)

@@ -11,6 +11,20 @@ class LimitError(InputError):
     """A request is past a stated limit of size."""
 
 
+class CollapseError(InputError):
+    """The least measured Rényi divergence is not the classical one, as can happen below order ½.
+
+    Attributes
+    ----------
+    classical : float
+        The classical value, in nats. The measured one is strictly larger.
+    """
+
+    def __init__(self, message: str, classical: float = float("nan")) -> None:
+        super().__init__(message)
+        self.classical = classical
+
+
 class ConvergenceError(RuntimeError):
     """A solver could not bracket its answer, so there is none to return."""
 

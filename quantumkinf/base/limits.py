@@ -14,6 +14,8 @@ MAX_SPARSE_DIMENSION = 2**18
 MAX_SPARSE_RANK = 16
 #: Eight qubits, for the collapse check, which calls that solver some hundred times.
 MAX_COLLAPSE_DIMENSION = 256
+#: Further constraints on a confusing set: as many as the Pauli means of four qubits.
+MAX_CONSTRAINTS = 256
 #: Matrix entries in one stack or one expanded measurement: half a gigabyte of complex numbers.
 MAX_ENTRIES = 2**25
 

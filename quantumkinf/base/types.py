@@ -21,6 +21,10 @@ EffectLike: TypeAlias = Any
 #: The arms of a bandit: a sequence of states, a stack `(arms, d, d)`, or states by name.
 ArmsLike: TypeAlias = Iterable[StateLike] | Mapping[Any, StateLike]
 
+#: Constraints on means: pairs of an observable and a value, such as `[("XX", 0.5)]`, or a mapping
+#: from Pauli sums to values.
+ConstraintsLike: TypeAlias = Iterable[tuple[EffectLike, float]] | Mapping[str, float]
+
 #: A POVM: positive matrices `(outcomes, d, d)` that sum to the identity.
 MeasurementLike: TypeAlias = Any
 

@@ -11,7 +11,13 @@ from quantumkinf.base.limits import MAX_SPARSE_DIMENSION
 from quantumkinf.base.linear_algebra import Array, Number, dagger, from_spectrum, shaped
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.states import Spectrum, States, as_states
-from quantumkinf.base.types import EffectLike, RealLike, StateLike
+from quantumkinf.base.types import ConstraintsLike, EffectLike, RealLike, StateLike
+from quantumkinf.confusing_sets.constraints import (
+    ConstraintMultipliers,
+    Constraints,
+    as_constraints,
+    closest_umegaki,
+)
 from quantumkinf.confusing_sets.halfspace import HalfSpace, HalfSpaceGradients, half_space
 from quantumkinf.confusing_sets.large import Factored, large_observable
 from quantumkinf.divergences.umegaki import spectral_divergence
@@ -42,6 +48,8 @@ class DInf(Bracket):
         In the state, ln ρ − ln σ; in the effect, −λσ; in the threshold, λ.
     statistics : SolverStatistics
         The work that the solver did.
+    constraint_multipliers : ConstraintMultipliers or None
+        The derivatives in the values of the further constraints, if there are any.
 
     Examples
     --------
@@ -54,6 +62,7 @@ class DInf(Bracket):
     witness: Array
     multiplier: Number
     statistics: SolverStatistics
+    constraint_multipliers: ConstraintMultipliers | None = None
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
     #: The states that were given, which the gradients need. They are no part of the result's data.
@@ -76,7 +85,15 @@ class FactoredDInf(Factored, DInf):
     """A `DInf` under a large sparse effect, whose `witness` is built when first asked for."""
 
 
-def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
+def d_inf(
+    rho: StateLike,
+    effect: EffectLike,
+    threshold: RealLike,
+    *,
+    fixed: ConstraintsLike = (),
+    at_least: ConstraintsLike = (),
+    at_most: ConstraintsLike = (),
+) -> DInf:
     """The least relative entropy from ρ to a state whose mean reward reaches a threshold, in nats.
 
         D_inf = min of D(ρ‖σ) over states σ with Tr σF ≥ μ
@@ -94,20 +111,24 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
         The reward observable F.
     threshold : float or array_like
         The mean reward μ to be reached, in the units of F. The three arguments broadcast.
+    fixed, at_least, at_most : ConstraintsLike, optional
+        Further constraints on σ, as lists of pairs (G, g): Tr σG = g, ≥ g and ≤ g. They need not
+        commute with F or with each other.
 
     Returns
     -------
     DInf
         With `value`, `lower`, `upper`, `witness`, `multiplier`, `certificate`, `gradients` and
         `statistics`. The value is 0 if Tr ρF ≥ μ, and otherwise inf if μ is at or above the largest
-        eigenvalue of F.
+        eigenvalue of F. If no state meets the constraints, it is inf with a NaN witness.
 
     Raises
     ------
     InputError
         If `rho` is no state, `effect` is not Hermitian, or the arguments do not match.
     ConvergenceError
-        If the solver could not bring the two bounds together.
+        If the solver could not bring the two bounds together, or if further constraints together
+        leave a set without interior.
 
     Examples
     --------
@@ -118,9 +139,20 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> DInf:
     """
     check_rank(rho, "rho")
     states = as_states(rho, "rho", limit=MAX_SPARSE_DIMENSION)
+    if (further := as_constraints(fixed, at_least, at_most, states)) is not None:
+        return solve_constrained_d_inf(half_space(states, effect, threshold), further)
     if (sparse := large_observable(states, effect)) is not None:
         return FactoredDInf.solve(solve_d_inf, states, sparse, threshold)
     return solve_d_inf(half_space(states, effect, threshold))
+
+
+def solve_constrained_d_inf(problem: HalfSpace, further: Constraints) -> DInf:
+    """`d_inf` for checked arguments, under further constraints."""
+    found, shape = closest_umegaki(problem, further), problem.shape
+    statistics = SolverStatistics.of(found.work, shape)
+    result = DInf(*found.fields(shape), statistics, found.further_multipliers(further, shape))
+    vars(result)["_states"] = problem.states
+    return result.with_subsystems(problem.subsystems)
 
 
 def solve_d_inf(problem: HalfSpace) -> DInf:

@@ -61,6 +61,7 @@ class HalfSpace(NamedTuple):
     values: Array  #: (n, d), the eigenvalues of F − offset, ascending
     thresholds: Array  #: μ − offset
     gaps: Array  #: μ − Tr ρF
+    errors: Array  #: the round-off in F − μ
     inside: Array  #: ρ is in the half-space, so its divergence from it is 0
     solvable: Array  #: mean < threshold < top eigenvalue
     empty: Array  #: no state reaches the threshold
@@ -133,7 +134,7 @@ def half_space(
         states,
         observable,
         shared_subsystems(states, observable),
-        *_flat_stacks(shape, (laws, values), (thresholds, gaps, *masks)),
+        *_flat_stacks(shape, (laws, values), (thresholds, gaps, error, *masks)),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from quantumkinf.base.brackets import Certificate, MeasuredBracket
-from quantumkinf.base.conversion import as_reals, common_shape
+from quantumkinf.base.conversion import as_order, as_reals, common_shape
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import MAX_SPARSE_DIMENSION
 from quantumkinf.base.linear_algebra import (
@@ -24,7 +24,14 @@ from quantumkinf.base.linear_algebra import (
 from quantumkinf.base.results import Result
 from quantumkinf.base.rounding import allowed_defect, relative_error, round_off
 from quantumkinf.base.states import Spectrum, as_states
-from quantumkinf.base.types import EffectLike, RealLike, StateLike
+from quantumkinf.base.types import ConstraintsLike, EffectLike, RealLike, StateLike
+from quantumkinf.confusing_sets.constraints import (
+    ConstraintMultipliers,
+    Constraints,
+    as_constraints,
+    closest_measured,
+    notes_on,
+)
 from quantumkinf.confusing_sets.halfspace import (
     HalfSpace,
     HalfSpaceGradients,
@@ -54,13 +61,21 @@ class KInf(MeasuredBracket):
         The same state, in the form to pass as σ. Its eigenvalues are raised by their round-off,
         about 1e-15, so that those which `witness` cannot hold stay positive.
     basis, measurement : ndarray
-        The eigenvectors of F, and their projectors: an optimal measurement.
+        The eigenvectors of F, and their projectors: an optimal measurement. Under further
+        constraints they are those of ω = I − Σ λⱼ(Fⱼ − μⱼ).
     multiplier : float or ndarray
         The Lagrange multiplier λ, which is also dK_inf/dμ.
     certificate : Certificate
         The spectrum of ω = I − λ(F − μ), with the multiplier.
     gradients : HalfSpaceGradients
-        In the state, ln ω; in the effect, −λσ*; in the threshold, λ.
+        In the state, ln ω; in the effect, −λσ*; in the threshold, λ. At an order α other than 1,
+        the first is ω^g / (g Tr ρω^g), with g = 1 − 1/α.
+    alpha : float
+        The Rényi order.
+    constraint_multipliers : ConstraintMultipliers or None
+        The derivatives in the values of the further constraints, if there are any.
+    notes : tuple of str
+        Where the constraints do not commute, that the value holds for single copies only.
 
     Examples
     --------
@@ -71,13 +86,27 @@ class KInf(MeasuredBracket):
 
     witness: Array
     multiplier: Number
+    alpha: float = 1.0
+    constraint_multipliers: ConstraintMultipliers | None = None
+    notes: tuple[str, ...] = ()
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
 
     @cached_property
     def gradients(self) -> HalfSpaceGradients:
-        in_rho = log_on_support(self.certificate.eigenvalues, self.basis)
+        omega, power = self.certificate.eigenvalues, 1 - 1 / self.alpha
+        if power:
+            scaled = omega * np.exp(-np.asarray(self.value))[..., None]
+            in_rho = from_spectrum(scaled**power / power, self.basis)
+        else:
+            in_rho = log_on_support(omega, self.basis)
         return HalfSpaceGradients.of(in_rho, self.witness, self.multiplier)
+
+    def heading(self) -> str:
+        return "KInf" if self.alpha == 1 else f"KInf of order {self.alpha:g}"
+
+    def footnotes(self) -> tuple[str, ...]:
+        return self.notes
 
     @property
     def witness_spectrum(self) -> Spectrum:
@@ -94,7 +123,16 @@ class FactoredKInf(Factored, KInf):
         return self._dense.basis
 
 
-def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
+def k_inf(
+    rho: StateLike,
+    effect: EffectLike,
+    threshold: RealLike,
+    *,
+    fixed: ConstraintsLike = (),
+    at_least: ConstraintsLike = (),
+    at_most: ConstraintsLike = (),
+    alpha: float = 1,
+) -> KInf:
     """The least KL divergence from the spectral law of ρ to a law of mean at least μ, in nats.
 
     The spectral law is that of the outcomes when F is measured. By the spectral collapse,
@@ -105,6 +143,9 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
     the spectral law of the witness. Past d = 1024, a ket or a `Spectrum` under a Pauli sum or a
     sparse effect is never made dense; see docs/low-rank.md.
 
+    Under further constraints the result is the least D_M over the smaller set. At another order α
+    it is the least measured Rényi divergence. See docs/extensions.md for both.
+
     Parameters
     ----------
     rho : StateLike, shape (..., d, d)
@@ -113,18 +154,28 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
         The reward observable F.
     threshold : float or array_like
         The mean reward μ to be reached, in the units of F. The three arguments broadcast.
+    fixed, at_least, at_most : ConstraintsLike, optional
+        Further constraints on σ, as lists of pairs (G, g): Tr σG = g, ≥ g and ≤ g. They need not
+        commute with F or with each other.
+    alpha : float
+        The Rényi order, above 0 and up to inf. It must be 1 if there are further constraints.
 
     Returns
     -------
     KInf
         With `value`, `lower`, `upper`, `witness`, `measurement`, `multiplier`, `certificate` and
         `gradients`. The value is 0 if Tr ρF ≥ μ, and otherwise inf if μ is at or above the largest
-        eigenvalue.
+        eigenvalue (for α < 1, above it). If no state meets the constraints, it is inf with a NaN
+        witness.
 
     Raises
     ------
     InputError
         If `rho` is no state, `effect` is not Hermitian, or the arguments do not match.
+    CollapseError
+        If α < ½ and the least measured divergence is not the classical one.
+    ConvergenceError
+        If further constraints together leave a set without interior, or nearly so.
 
     Examples
     --------
@@ -135,11 +186,39 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> KInf:
     >>> found.witness.round(4)
     array([[0.95  , 0.1399],
            [0.1399, 0.05  ]])
+    >>> instance = [[0.5, 0.45], [0.45, 0.5]], "(I + Z)/2", 0.95
+    >>> print(f"{qk.k_inf(*instance, at_most=[('X', 0.1)]):.6f} {qk.k_inf(*instance, alpha=2):.6f}")
+    0.936618 1.660731
     """
     states = as_states(rho, "rho", limit=MAX_SPARSE_DIMENSION)
+    alpha, further = as_order(alpha), as_constraints(fixed, at_least, at_most, states)
+    if alpha != 1:
+        if alpha == 0 or further is not None:
+            raise InputError("alpha must be above 0, and 1 if there are further constraints")
+        return _solve_of_order(half_space(states, effect, threshold), alpha)
+    if further is not None:
+        return solve_constrained_k_inf(half_space(states, effect, threshold), further)
     if (sparse := large_observable(states, effect)) is not None:
         return FactoredKInf.solve(solve_k_inf, states, sparse, threshold)
     return solve_k_inf(half_space(states, effect, threshold))
+
+
+def _solve_of_order(problem: HalfSpace, alpha: float) -> KInf:
+    from quantumkinf.confusing_sets.renyi_k_inf import closest_renyi
+
+    found = closest_renyi(problem, alpha)
+    parts = found.lower.copy(), *found, problem.basis
+    value, low, high, omega, sigma, slope, basis = (shaped(p, problem.shape) for p in parts)
+    result = KInf(value, low, high, Certificate(omega, basis, slope), sigma, slope, alpha)
+    return result.with_subsystems(problem.subsystems)
+
+
+def solve_constrained_k_inf(problem: HalfSpace, further: Constraints) -> KInf:
+    """`k_inf` for checked arguments, under further constraints."""
+    found = closest_measured(problem, further)
+    slopes = found.further_multipliers(further, problem.shape)
+    result = KInf(*found.fields(problem.shape), 1.0, slopes, notes_on(problem, further))
+    return result.with_subsystems(problem.subsystems)
 
 
 def solve_k_inf(problem: HalfSpace) -> KInf:
