@@ -29,8 +29,8 @@ from quantumkinf.solver.multipliers import MeasuredSolution, least_measured
 
 #: The three kinds of constraint, in the order in which they are held.
 KINDS = ("fixed", "at_least", "at_most")
-#: A search that fails with Σ λⱼBⱼ this large was heading for a set without interior.
-_DIVERGING = 1e5
+#: A solve that fails with Σ λⱼBⱼ this large has met a set with little or no interior.
+_DIVERGING = 1e3
 
 SINGLE_COPIES_ONLY = (
     "The constraints do not all commute, so K_inf holds for measurements of single copies. Joint "
@@ -316,21 +316,24 @@ def _search(factor: Array, spectrum: Array, face: Face) -> tuple[MeasuredSolutio
     """The measured problem, which also decides if the set is empty, and its condition number."""
     matrices, inequalities, errors, _ = face.constraints
     found = least_measured(factor, spectrum[0], matrices, inequalities, errors)
-    condition = float(abs(found.multipliers) @ face.norms)
-    if condition > _DIVERGING and not is_narrow(found.width, condition):
+    return found, float(abs(found.multipliers) @ face.norms)
+
+
+def _require_closed(width: float, condition: float, quantity: str) -> None:
+    if condition > _DIVERGING and not is_narrow(np.array(width), condition):
         raise ConvergenceError(
-            "the constraints together leave no state of full rank, or only just: the set has no "
-            "interior, or is nearly empty. Loosen one of them, or write the problem on the "
-            "subspace that they allow"
+            "the constraints together leave no state of full rank, or only just: the set has "
+            "little or no interior. Loosen one of them, or write the problem on the subspace that "
+            "they allow"
         )
-    return found, condition
+    require_narrow(np.array(width), np.array(condition), f"{quantity} under constraints")
 
 
 def _measured_on_face(factor: Array, spectrum: Array, face: Face) -> Closest:
     found, condition = _search(factor, spectrum, face)
     if found.lower == np.inf:
         return _infinite(len(factor), len(face.places))
-    require_narrow(np.array(found.width), np.array(condition), "K_inf under constraints")
+    _require_closed(found.width, condition, "K_inf")
     value, margin = max(found.lower, 0.0), round_off(1) * condition
     rank = np.count_nonzero(spectrum > round_off(1))
     products = (found.steps + 1) * len(face.places)
@@ -346,6 +349,7 @@ def _umegaki_on_face(factor: Array, spectrum: Array, face: Face) -> Closest:
     measured, condition = _search(factor, spectrum, face)
     if measured.lower == np.inf:
         return _infinite(len(factor), len(face.places))
+    _require_closed(measured.width, condition, "D_inf")
     (matrices, inequalities, _, _), axes = face.constraints, np.eye(len(factor))
     if len(matrices) == 1:  # the solver takes a single constraint as a diagonal matrix
         levels, axes = np.linalg.eigh(matrices[0])
@@ -355,7 +359,7 @@ def _umegaki_on_face(factor: Array, spectrum: Array, face: Face) -> Closest:
     found = newton.solve(problem)
     lacking = np.where(inequalities, np.minimum(found.slacks[0], 0), found.slacks[0])
     margin = abs(found.multipliers[0]) @ abs(lacking) + round_off(1) * condition
-    require_narrow(found.width, np.array(condition), "D_inf under constraints")
+    _require_closed(found.width[0], condition, "D_inf")
     basis = axes @ found.basis[0]
     return Closest(
         *(found.value[0], max(found.lower[0] - margin, 0), found.upper[0] + margin),

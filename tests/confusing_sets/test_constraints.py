@@ -155,7 +155,7 @@ def test_a_mean_at_the_end_of_its_range_confines_the_set(function):
 def test_a_set_of_one_pure_state_is_refused(function):
     with pytest.raises(qk.ConvergenceError, match="no interior"):
         function(RHO, Z, 0.6, at_least=[(X, 0.8)])
-    assert function(RHO, Z, 0.6, at_least=[(X, 0.8 - 1e-4)]).value < inf
+    assert function(RHO, Z, 0.6, at_least=[(X, 0.799)]).value < inf
 
 
 @BOTH
