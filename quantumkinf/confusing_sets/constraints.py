@@ -29,6 +29,8 @@ from quantumkinf.solver.multipliers import MeasuredSolution, least_measured
 
 #: The three kinds of constraint, in the order in which they are held.
 KINDS = ("fixed", "at_least", "at_most")
+#: The default of all three lists, which is recognised without any work.
+_NONE = ()
 #: A solve that fails with Σ λⱼBⱼ this large has met a set with little or no interior.
 _DIVERGING = 1e3
 
@@ -132,6 +134,8 @@ def as_constraints(
     fixed: ConstraintsLike, at_least: ConstraintsLike, at_most: ConstraintsLike, states: States
 ) -> Constraints | None:
     """Check the three lists against the states that they constrain; None if all are empty."""
+    if fixed is at_least is at_most is _NONE:
+        return None
     lists = [_pairs(*each) for each in zip((fixed, at_least, at_most), KINDS, strict=True)]
     counts, dimension = tuple(map(len, lists)), states.dimension
     if not any(counts):
