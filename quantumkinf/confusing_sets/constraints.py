@@ -90,9 +90,9 @@ class ConstraintMultipliers(NamedTuple):
 class Closest(NamedTuple):
     """A divergence from ρ to a constrained set, or a flat stack of them."""
 
-    value: Array
-    lower: Array
-    upper: Array
+    value: Number
+    lower: Number
+    upper: Number
     multipliers: Array  #: (m,), the λⱼ
     eigenvalues: Array  #: (d,), of ω for D_M, and of the witness for D
     eigenvectors: Array
@@ -262,8 +262,7 @@ def _for_each(problem: HalfSpace, further: Constraints, solve: _OnFace, measured
 def _itself(spectrum: Array, vectors: Array, count: int, measured: bool) -> Closest:
     """For a state that is in the set."""
     eigenvalues = np.ones(len(spectrum)) if measured else spectrum
-    zero, state = np.float64(0), from_spectrum(spectrum, vectors)
-    return _unsolved(zero, np.zeros(count), eigenvalues, vectors, state)
+    return _unsolved(0.0, np.zeros(count), eigenvalues, vectors, from_spectrum(spectrum, vectors))
 
 
 def _infinite(dimension: int, count: int, witness: Array | None = None) -> Closest:
@@ -273,8 +272,11 @@ def _infinite(dimension: int, count: int, witness: Array | None = None) -> Close
     return _unsolved(np.inf, np.full(count, np.nan), unknown, np.eye(dimension), witness)
 
 
-def _unsolved(value: float, *parts: Array) -> Closest:
-    return Closest(*np.full(3, value), *parts, newton.no_work(1)[0])
+def _unsolved(
+    value: float, multipliers: Array, eigenvalues: Array, basis: Array, witness: Array
+) -> Closest:
+    work = newton.no_work(1)[0]
+    return Closest(value, value, value, multipliers, eigenvalues, basis, witness, work)
 
 
 def _solve(
@@ -342,7 +344,7 @@ def _measured_on_face(factor: Array, spectrum: Array, face: Face) -> Closest:
     rank = np.count_nonzero(spectrum > round_off(1))
     products = (found.steps + 1) * len(face.places)
     return Closest(
-        *np.array([value, max(value - margin, 0), value + found.width + margin]),
+        *(value, max(value - margin, 0.0), value + found.width + margin),
         *(found.multipliers, found.eigenvalues, found.basis),
         found.witness / found.witness.trace().real,
         np.array([found.steps, found.eigendecompositions, products, rank, len(factor)]),
@@ -366,7 +368,7 @@ def _umegaki_on_face(factor: Array, spectrum: Array, face: Face) -> Closest:
     _require_closed(found.width[0], condition, "D_inf")
     basis = axes @ found.basis[0]
     return Closest(
-        *(found.value[0], max(found.lower[0] - margin, 0), found.upper[0] + margin),
+        *(found.value[0], max(found.lower[0] - margin, 0.0), found.upper[0] + margin),
         *(found.multipliers[0], found.eigenvalues[0], basis),
         *(from_spectrum(found.eigenvalues[0], basis), found.work[0]),
     )

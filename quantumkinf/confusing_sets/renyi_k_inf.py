@@ -48,7 +48,7 @@ def closest_renyi(problem: HalfSpace, alpha: float) -> RenyiClosest:
         *(problem.shape, 0),
     )
     at_the_top = ~(problem.inside | problem.solvable | problem.empty) & (alpha < 1)
-    for row in np.flatnonzero(problem.solvable | at_the_top):
+    for row in np.flatnonzero(problem.solvable | at_the_top).tolist():
         law = problem.laws[row] * (problem.laws[row] > (noise[row] if alpha < 1 else 0))
         law /= law.sum()
         norms = np.linalg.norm(factors[row], axis=-1, keepdims=True)

@@ -305,7 +305,8 @@ def _graded_powers(rows: Array, levels: Array, alpha: float) -> Array:
     (diagonal) · (unitary), where the diagonal is held by its logarithm.
     """
     noise = 100 * round_off(len(rows)) ** 2 * squared_modulus(rows).sum(-1)
-    rows, columns, pivots = rows.copy(), [], []
+    columns: list[Array] = []
+    pivots: list[float] = []
     while len(pivots) < rows.shape[1]:
         sizes = squared_modulus(rows).sum(-1)
         live = sizes > noise
@@ -323,7 +324,7 @@ def _graded_powers(rows: Array, levels: Array, alpha: float) -> Array:
         return powers
     matrix, depths = np.array(columns).T, (powers[0] - powers) / (2 * alpha)
     bands = np.cumsum(np.diff(depths, prepend=0) > _BAND_MARGIN) + depths // _BAND
-    triangle = np.linalg.qr(matrix, "r")
+    triangle = np.linalg.qr(matrix).R
     for band in np.unique(bands):
         own = bands == band
         least, most = depths[own].min(), depths[own].max()
