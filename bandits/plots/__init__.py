@@ -9,7 +9,7 @@ from quantumkinf.base.errors import InputError
 
 __all__ = ["figures"]
 
-_KINDS = ("spectral", "qdn")
+_KINDS = ("spectral", "qdn", "identification")
 
 
 def figures(results: xr.Dataset) -> dict[str, Figure]:

@@ -1,7 +1,6 @@
 """Figures of what counts tell: means and constants with their intervals, and a fitted state."""
 
 from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from quantumkinf.base.states import as_state
 from quantumkinf.base.types import StateLike
 from quantumkinf.counts import EstimatedConstants, Interval
-from quantumkinf.plots.style import _NotebookFigure, plain
+from quantumkinf.plots.style import colour, panel_for, plain
 
 #: Up to this dimension, every row and column of a state is labelled.
 _MOST_LABELS = 8
@@ -40,16 +39,16 @@ def plot_means(found: EstimatedConstants, *, ax: Axes | None = None) -> Figure:
     >>> import quantumkinf as qk
     >>> found = qk.estimate_constants([{"Z": [95, 5]}, {"Z": [70, 30]}], "Z")
     >>> qk.plots.plot_means(found).axes[0].get_xlabel()
-    'mean ..., with 95% interval'
+    'mean ..., with $95...%$ interval'
     """
-    figure, ax = _panel(ax)
+    figure, ax = panel_for(ax)
     flagged = [bool(arm.check and not arm.check.passed) for arm in found.arms]
     rows = [
         (plain(arm.name) + " *" * flag, arm.mean, arm.mean_interval, flag)
         for arm, flag in zip(found.arms, flagged, strict=True)
     ]
     _draw_intervals(ax, rows)
-    label = rf"mean $\mathrm{{Tr}}\,\rho F$, with {100 * found.confidence:g}% interval"
+    label = rf"mean $\mathrm{{Tr}}\,\rho F$, with ${100 * found.confidence:g}\%$ interval"
     ax.set_xlabel(label + "\n* counts not explained by shot noise" * any(flagged))
     return figure
 
@@ -77,7 +76,7 @@ def plot_constants(found: EstimatedConstants, *, ax: Axes | None = None) -> Figu
     >>> [label.get_text() for label in qk.plots.plot_constants(found).axes[0].get_yticklabels()]
     ['single\\ncopy']
     """
-    figure, ax = _panel(ax)
+    figure, ax = panel_for(ax)
     rows = [("single\ncopy", found.single_copy, found.single_copy_interval, False)]
     if found.memory_floor is not None and found.memory_floor_interval:
         rows.append(("memory\nfloor", found.memory_floor, found.memory_floor_interval, False))
@@ -85,7 +84,7 @@ def plot_constants(found: EstimatedConstants, *, ax: Axes | None = None) -> Figu
     unbounded = any(np.isinf(ends.high) for _, _, ends, _ in rows)
     ax.set_xlim(0, (2 if unbounded else 1.1) * max(finite, default=0) or 1)
     _draw_intervals(ax, rows)
-    ax.set_xlabel(rf"regret per $\ln T$, with {100 * found.confidence:g}% interval")
+    ax.set_xlabel(rf"regret per $\ln T$, with ${100 * found.confidence:g}\%$ interval")
     return figure
 
 
@@ -116,7 +115,7 @@ def plot_state(state: StateLike, *, name: str | None = None, ax: Axes | None = N
     'source A'
     """
     matrix = as_state(state, "state").matrices
-    figure, ax = _panel(ax)
+    figure, ax = panel_for(ax)
     d = len(matrix)
     entries = (np.triu(matrix.real) + np.tril(matrix.imag, -1)).ravel()
     largest = abs(entries).max()
@@ -124,10 +123,10 @@ def plot_state(state: StateLike, *, name: str | None = None, ax: Axes | None = N
     centres = np.indices((d, d))[::-1].reshape(2, -1).T
     corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
     squares = centres[:, None] + sides[:, None, None] * corners
-    ax.add_collection(PolyCollection(list(squares[entries > 0]), facecolor="C0", linewidth=0))
+    ax.add_collection(PolyCollection(list(squares[entries > 0]), facecolor=colour(0), linewidth=0))
     hollow = list(squares[entries < 0])
     ax.add_collection(
-        PolyCollection(hollow, facecolor="none", edgecolor="C1", linewidth=min(8 / d, 1))
+        PolyCollection(hollow, facecolor="none", edgecolor=colour(1), linewidth=min(8 / d, 1))
     )
     steps = np.arange(d + 1).repeat(2) - 0.5
     ax.plot(steps[:-2], steps[1:-1], color="0.5", linewidth=0.6)
@@ -148,24 +147,21 @@ def plot_state(state: StateLike, *, name: str | None = None, ax: Axes | None = N
     return figure
 
 
-def _panel(ax: Axes | None) -> tuple[Figure, Axes]:
-    if ax is None:
-        figure = _NotebookFigure(layout="constrained")
-        return figure, figure.subplots()
-    return cast(Figure, ax.figure.figure), ax
-
-
 def _draw_intervals(ax: Axes, rows: Sequence[tuple[str, float, Interval, bool]]) -> None:
     """A labelled row for each (label, value, interval, whether the marker is hollow)."""
     for place, (_, value, (low, high), hollow) in enumerate(rows):
         if np.isinf(high):
             high = ax.get_xlim()[1]
-            ax.plot(high, place, ">", color="C0", clip_on=False)
-            ax.plot([min(low, high), high], [place] * 2, "-|", color="C0", markevery=[0])
+            ax.plot(high, place, ">", color=colour(0), clip_on=False)
+            ax.plot([min(low, high), high], [place] * 2, "-|", color=colour(0), markevery=[0])
         else:
-            ax.plot([low, high], [place] * 2, "-|", color="C0")
+            ax.plot([low, high], [place] * 2, "-|", color=colour(0))
         ax.plot(
-            value, place, "o", color="C0", markerfacecolor=ax.get_facecolor() if hollow else "C0"
+            value,
+            place,
+            "o",
+            color=colour(0),
+            markerfacecolor=ax.get_facecolor() if hollow else colour(0),
         )
     ax.set_yticks(range(len(rows)), [row[0] for row in rows])
     ax.set_ylim(len(rows) - 0.5, -0.5)

@@ -20,20 +20,24 @@ from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.divergences.measured import measured_relative_entropy
 from quantumkinf.divergences.umegaki import relative_entropy
 from quantumkinf.plots.style import (
-    COLOURS,
-    D_INF_COLOUR,
-    GUIDE_COLOUR,
-    K_INF_COLOUR,
+    D_INF,
+    K_INF,
     add_legend,
-    new_figure,
+    colour,
+    guide_style,
+    number,
+    panel_for,
     plain,
 )
 
+#: A level curve has this many points, each found to 2⁻¹² of its distance from the circle.
 _RAYS = 180
 _HALVINGS = 11
 
 
-def plot_qubit(rho: StateLike, effect: EffectLike, threshold: float, *, name: str = "ρ") -> Figure:
+def plot_qubit(
+    rho: StateLike, effect: EffectLike, threshold: float, *, name: str = "ρ", ax: Axes | None = None
+) -> Figure:
     """Draw a qubit's witness and closest state, in a slice of the Bloch ball.
 
     The slice holds the state and the axis of `effect`, which points up. By symmetry the witness and
@@ -50,6 +54,8 @@ def plot_qubit(rho: StateLike, effect: EffectLike, threshold: float, *, name: st
         The mean μ, in the units of F.
     name : str
         What the figure calls the state.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------
@@ -77,47 +83,48 @@ def plot_qubit(rho: StateLike, effect: EffectLike, threshold: float, *, name: st
         entries = dagger(observable.eigenvectors) @ matrix @ observable.eigenvectors
         return np.array([2 * abs(entries[0, 1]), (entries[1, 1] - entries[0, 0]).real])
 
-    figure, (panel,) = new_figure(panel_size=(8.0, 4.6))
+    figure, panel = panel_for(ax, aspect=0.85)
     centre = place(state.matrices)
     region = _draw_ball(panel, 2 * (threshold - bottom) / (top - bottom) - 1)
     legend = [
-        (region, f"half-space: mean reward ≥ {threshold:.6g}"),
-        (panel.plot(*centre, "o", color="black", zorder=4)[0], "ρ"),
+        (panel.plot(*centre, "o", color=guide_style()["color"], zorder=4)[0], r"$\rho$"),
+        (region, rf"$\mathrm{{Tr}}\,\sigma F \geq {number(threshold, 6)}$"),
     ]
     problem = state, observable, threshold
-    least: Any
-    for least, divergence, point, equation, colour, marker, dashes in [
-        (k_inf(*problem), _measured, "witness", "D_M(ρ‖σ) = K_inf", K_INF_COLOUR, "D", "-"),
+    curves = [
+        (k_inf(*problem), _measured, "witness", rf"D_M(\rho\|\sigma) = {K_INF}", "D", "-"),
         (
             d_inf(*problem),
             relative_entropy,
             "closest state",
-            "D(ρ‖σ) = D_inf",
-            D_INF_COLOUR,
+            rf"D(\rho\|\sigma) = {D_INF}",
             "s",
             "--",
         ),
-    ]:
+    ]
+    least: Any
+    for ink, (least, divergence, point, equation, marker, dashes) in enumerate(curves):
+        label = f"${equation} = {number(least.value)}$"
         if 0 < least.value < np.inf:
-            (dot,) = panel.plot(*place(least.witness), marker, color=colour, zorder=3)
+            (dot,) = panel.plot(*place(least.witness), marker, color=colour(ink), zorder=3)
             level = _level_curve(divergence, centre, least.value)
-            (curve,) = panel.plot(*level.T, color=colour, linestyle=dashes, linewidth=1.2)
-            legend += [(dot, point), (curve, f"{equation} = {least.value:.6g}")]
+            (curve,) = panel.plot(*level.T, color=colour(ink), linestyle=dashes)
+            legend += [(dot, point), (curve, label)]
         else:
-            legend += [(panel.plot([], [], " ")[0], f"{equation} = {least.value:g}")]
+            legend += [(panel.plot([], [], " ")[0], label)]
     panel.set_title(f"{plain(name)} in the Bloch ball")
-    add_legend(panel, legend, (1.03, 0.3))
+    add_legend(panel, legend[::2] + legend[1::2], below=True)
     return figure
 
 
 def _draw_ball(panel: Axes, height: float) -> Artist:
     """The unit circle, and the cap above `height`, which is returned."""
-    panel.add_patch(Circle((0, 0), 1, fill=False, color=GUIDE_COLOUR, linewidth=1))
+    panel.add_patch(Circle((0, 0), 1, fill=False, color="0.5"))
     angles = np.linspace(-1, 1, _RAYS) * np.arccos(np.clip(height, -1, 1))
-    (cap,) = panel.fill(np.sin(angles), np.cos(angles), color=COLOURS[2], alpha=0.25, linewidth=0)
-    panel.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), aspect="equal", anchor="W")
-    panel.set(xticks=np.linspace(-1, 1, 5), yticks=np.linspace(-1, 1, 5))
-    panel.set(xlabel="coherence, across the axis", ylabel="along the axis of the reward")
+    (cap,) = panel.fill(np.sin(angles), np.cos(angles), color=colour(2), alpha=0.3, linewidth=0)
+    panel.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), aspect="equal")
+    panel.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+    panel.set(xlabel="across the axis of $F$", ylabel="along the axis of $F$")
     return cap
 
 

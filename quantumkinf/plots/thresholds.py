@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from quantumkinf.base.conversion import as_count, as_reals
@@ -14,11 +14,14 @@ from quantumkinf.base.types import EffectLike, RealLike, StateLike
 from quantumkinf.confusing_sets.d_inf import d_inf
 from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.plots.style import (
-    D_INF_COLOUR,
-    GUIDE_COLOUR,
-    K_INF_COLOUR,
+    D_INF,
+    K_INF,
+    LegendEntries,
     add_legend,
-    new_figure,
+    colour,
+    guide_style,
+    number,
+    panel_for,
     plain,
 )
 
@@ -33,6 +36,7 @@ def plot_thresholds(
     *,
     name: str = "ρ",
     points: int = 48,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw K_inf and D_inf against the threshold, from the state's mean to the top eigenvalue.
 
@@ -48,6 +52,8 @@ def plot_thresholds(
         What the figure calls the state.
     points : int
         The number of points on each curve. Each costs one D_inf.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------
@@ -79,25 +85,25 @@ def plot_thresholds(
     lower = k_inf(state, observable, thresholds).value
     upper = d_inf(state, observable, thresholds).value
 
-    figure, (panel,) = new_figure()
-    panel.fill_between(thresholds, lower, upper, color=D_INF_COLOUR, alpha=0.08, linewidth=0)
+    figure, panel = panel_for(ax)
+    panel.fill_between(thresholds, lower, upper, color=colour(1), alpha=0.08, linewidth=0)
     at_mark = np.isin(thresholds, marked)
-    legend: list[tuple[Artist, str]] = []
-    for label, values, colour, dashes in [
-        ("D_inf", upper, D_INF_COLOUR, "--"),
-        ("K_inf", lower, K_INF_COLOUR, "-"),
-    ]:
-        (curve,) = panel.plot(thresholds, values, color=colour, linestyle=dashes)
-        panel.plot(thresholds[at_mark], values[at_mark], "o", color=colour)
-        legend.append((curve, f"{label} = {_listed(values[at_mark])}" if marked else label))
-    if guides := [panel.axvline(mark, color=GUIDE_COLOUR, ls=":", lw=1) for mark in marked]:
-        legend.append((guides[0], f"at μ = {_listed(marked)}"))
+    legend: LegendEntries = []
+    for symbol, values, ink, dashes in (D_INF, upper, 1, "--"), (K_INF, lower, 0, "-"):
+        (curve,) = panel.plot(thresholds, values, color=colour(ink), linestyle=dashes)
+        panel.plot(thresholds[at_mark], values[at_mark], "o", color=colour(ink))
+        legend.append(
+            (curve, f"${symbol} = {_listed(values[at_mark])}$" if marked else f"${symbol}$")
+        )
+    if guides := [panel.axvline(mark, **guide_style(":")) for mark in marked]:
+        legend.append((guides[0], rf"at $\mu = {_listed(marked, 6)}$"))
     panel.set_ylim(bottom=0)
-    panel.set(xlabel="threshold μ", ylabel="nats")
-    panel.set_title(f"{plain(name)}, of mean reward {mean:.6g}")
-    add_legend(panel, legend, "upper left")
+    panel.locator_params(axis="x", nbins=5)
+    panel.set(xlabel=r"threshold $\mu$", ylabel="divergence (nats)")
+    panel.set_title(f"{plain(name)}, of mean {mean:.6g}")
+    add_legend(panel, legend)
     return figure
 
 
-def _listed(numbers: Iterable[float]) -> str:
-    return ", ".join(f"{number:.6g}" for number in numbers)
+def _listed(values: Iterable[float], digits: int = 4) -> str:
+    return r",\ ".join(number(value, digits) for value in values)

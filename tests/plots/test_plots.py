@@ -6,6 +6,7 @@ import pytest
 
 from quantumkinf import InputError
 from quantumkinf.plots import plot_qubit, plot_thresholds, save_figure
+from quantumkinf.plots.style import K_INF
 from tests.files.samples import RHO, random_state
 
 UP = np.diag([1.0, 0.0])
@@ -40,11 +41,11 @@ def test_the_qubit_is_drawn_in_the_frame_of_the_effect():
     assert [max(curve.get_ydata()) for curve in curves] == pytest.approx([0.9, 0.9], abs=1e-3)
 
 
-@pytest.mark.parametrize(("threshold", "value"), [(0.1, "0"), (1.0, "inf"), (1.5, "inf")])
+@pytest.mark.parametrize(("threshold", "value"), [(0.1, "0"), (1.0, r"\infty"), (1.5, r"\infty")])
 def test_thresholds_with_nothing_to_solve(threshold, value):
     for plot in plot_qubit, plot_thresholds:
         labels = plot([0.6, 0.8j], UP, threshold).axes[0].get_legend().get_texts()
-        assert any(label.get_text().endswith(f"K_inf = {value}") for label in labels)
+        assert any(label.get_text().endswith(f"{K_INF} = {value}$") for label in labels)
 
 
 @pytest.mark.parametrize("plot", [plot_qubit, plot_thresholds])
