@@ -27,6 +27,7 @@ from quantumkinf.counts.labels import bits_of
 from quantumkinf.counts.means import PauliMeans
 from quantumkinf.counts.model_check import ModelCheck
 from quantumkinf.counts.resampling import SourceEstimate, StateEstimate
+from quantumkinf.divergences.umegaki import kl_terms
 from quantumkinf.regret.constants import Bounds
 from quantumkinf.solver.classical import solve_laws
 
@@ -280,9 +281,7 @@ class _Draws:
         rows, arms = np.nonzero(self.gaps)
         laws, thresholds = nearest_laws(raw_laws[rows, arms], values), self.best_means[rows]
         self.k_inf, self.k_inf_bounds = np.zeros_like(self.gaps), np.zeros((2, len(sources)))
-        self.k_inf[rows, arms] = solve_laws(
-            laws, np.tile(values, (len(laws), 1)), thresholds, np.ones(len(laws))
-        )[0]
+        self.k_inf[rows, arms] = _k_inf_of_draws(laws, values, thresholds)
         if (first := rows == 0).any():
             found = classical_k_inf(laws[first], values, thresholds[0])
             self.k_inf[0, arms[first]] = found.value
@@ -344,6 +343,14 @@ class _Draws:
         extremes = central * np.maximum(self.k_inf_bounds[::-1], np.finfo(float).tiny)
         bounds = Bounds(*(width * self.gaps[0] / extremes).sum(-1).tolist())
         return float((terms[0] / central).sum()), Interval(*map(float, interval)), bounds
+
+
+def _k_inf_of_draws(laws: Array, values: Array, thresholds: Array) -> Array:
+    if len(values) > 2:
+        return solve_laws(laws, np.tile(values, (len(laws), 1)), thresholds, np.ones(len(laws)))[0]
+    # With two levels, as for a fidelity, the threshold fixes the closest law.
+    closest = np.stack([1 - thresholds, thresholds], axis=-1)
+    return np.where(thresholds < 1, kl_terms(laws, closest).sum(-1), np.inf)
 
 
 def _as_sources(arms: SourcesLike, dimension: int) -> dict[str, Counts | PauliMeans | Array]:
