@@ -17,10 +17,9 @@ from pathlib import Path
 import numpy as np
 
 import quantumkinf as qk
-from benchmarks.timing import duration, print_table
+from benchmarks.timing import best_time, duration, print_table
 from quantumkinf.base.linear_algebra import random_state
 from quantumkinf.base.settings import PauliSettings, all_pauli_settings
-from quantumkinf.counts.likelihood import maximise_likelihood
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "counts"
 KETS = {"X": [[1, 1], [1, -1]], "Y": [[1, 1j], [1, -1j]], "Z": [[2**0.5, 0], [0, 2**0.5]]}
@@ -78,7 +77,7 @@ def stop(*_: object) -> None:
 def fit_rows() -> Iterator[list[object]]:
     signal.signal(signal.SIGPROF, stop)
     counts = simulated(1, 0)
-    maximise_likelihood(counts.settings.rule, counts.values.ravel(), np.eye(2) + 0j, 1.0, 1.0, 0)
+    qk.counts.compile_fit()
     for fitter in qiskit_fitter, kwiat_fitter:
         fitter(counts)()
     for qubits in range(1, 8):
@@ -143,30 +142,29 @@ def menu_rows() -> Iterator[list[object]]:
 
 
 def interval_rows() -> Iterator[list[object]]:
-    for qubits in 2, 4, 6:
+    effect = "(II + XX - YY + ZZ)/4"
+    files = [str(EXAMPLES / name) for name in ("alice.json", "bob.csv")]
+    command = [sys.executable, "-m", "quantumkinf_cli", "constants", "--effect", effect, *files]
+    seconds = best_time(lambda: subprocess.run(command, check=True, capture_output=True), 2)
+    yield ["`quantumkinf constants` on two Bell arms, in wall time", duration(seconds)]
+    bell = [arm for file in files for arm in qk.files.read_counts(file).values()]
+    seconds = timed(lambda: qk.estimate_constants(bell, effect))[0]
+    yield ["`estimate_constants` on the same, with nothing compiled", duration(seconds)]
+    qk.counts.compile_fit()
+    qk.compile_solver()
+    yield ["the same, compiled", duration(timed(lambda: qk.estimate_constants(bell, effect))[0])]
+    for qubits in 4, 6:
         arms = [simulated(qubits, seed) for seed in range(2)]
         target = np.linalg.eigh(qk.fit_state(arms[0]).state)[1][:, -1]
         seconds = timed(lambda a=arms, t=target: qk.estimate_constants(a, t))[0]
-        yield [f"`estimate_constants`, two arms of {qubits} qubits", duration(seconds)]
-    effect = "(II + XX - YY + ZZ)/4"
-    files = [str(EXAMPLES / name) for name in ("alice.json", "bob.csv")]
-    bell = [arm for file in files for arm in qk.files.read_counts(file).values()]
-    yield [
-        "the same, two Bell arms",
-        duration(timed(lambda: qk.estimate_constants(bell, effect))[0]),
-    ]
-    command = [sys.executable, "-m", "quantumkinf_cli", "constants", "--effect", effect, *files]
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    yield ["`quantumkinf constants` on those two, in wall time", duration(min(times))]
+        yield [f"two arms of {qubits} qubits", duration(seconds)]
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    parts = sys.argv[1:] or ["fit", "menu", "intervals"]
+    parts = sys.argv[1:] or ["intervals", "fit", "menu"]
+    if "intervals" in parts:
+        print_table("Intervals", ["job", "time"], interval_rows())
     if "fit" in parts:
         peers = [
             "qiskit-experiments ÷ ours",
@@ -178,8 +176,6 @@ def main() -> None:
     if "menu" in parts:
         peers = ["Clarabel ÷ ours", "its error", "SCS ÷ ours", "its error"]
         print_table("`menu_rate`", ["qubits", "target", "G", "ours", *peers], menu_rows())
-    if "intervals" in parts:
-        print_table("Intervals", ["job", "time"], interval_rows())
 
 
 if __name__ == "__main__":

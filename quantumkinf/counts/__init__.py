@@ -2,7 +2,7 @@
 
 from quantumkinf.counts.constants import ArmEstimate, EstimatedConstants, estimate_constants
 from quantumkinf.counts.counts import Counts
-from quantumkinf.counts.fit import StateFit, fit_state
+from quantumkinf.counts.fit import StateFit, compile_fit, fit_state
 from quantumkinf.counts.intervals import Interval
 from quantumkinf.counts.means import PauliMeans
 from quantumkinf.counts.model_check import ModelCheck
@@ -15,6 +15,7 @@ __all__ = [
     "ModelCheck",
     "PauliMeans",
     "StateFit",
+    "compile_fit",
     "estimate_constants",
     "fit_state",
 ]

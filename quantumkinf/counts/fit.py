@@ -139,6 +139,21 @@ def fit_state(counts: CountsLike) -> StateFit:
     return checked_fit(as_counts(counts), "counts")
 
 
+def compile_fit() -> None:
+    """Compile the search now, or load it from the cache, so that every later fit is fast.
+
+    This is never needed: fits run as NumPy code, and the search compiles itself once there have
+    been enough of them to repay that. Call it before timing small fits.
+
+    Examples
+    --------
+    >>> from quantumkinf.counts import compile_fit
+    >>> compile_fit()  # doctest: +SKIP
+    """
+    maximise_likelihood.for_work(_COMPILE_SECONDS, _COMPILE_SECONDS)
+    fit_state({"Z": [1, 1]})
+
+
 def checked_fit(counts: Counts, name: str) -> StateFit:
     """`fit_state`, with the name that errors give to the counts."""
     check_dimension(counts.dimension, name, MAX_FIT_DIMENSION)
