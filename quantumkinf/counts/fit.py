@@ -20,6 +20,8 @@ from quantumkinf.counts.model_check import ModelCheck, check_model
 MAX_FIT_DIMENSION = 128
 #: The gap in log-likelihood that ends the search. Shot noise alone moves it by about d²/2.
 _GAP = 0.01
+#: The gap that is enough for the check of the model, in units of √cells.
+_CHECK_GAP = 0.1
 #: The gap per count lies between these, so that few counts still give six digits, and that very
 #: many ask for no more than float64 can certify.
 _LARGEST_GAP_PER_COUNT, _SMALLEST_GAP_PER_COUNT = 1e-6, 1e-13
@@ -154,12 +156,22 @@ def compile_fit() -> None:
     fit_state({"Z": [1, 1]})
 
 
-def checked_fit(counts: Counts, name: str) -> StateFit:
-    """`fit_state`, with the name that errors give to the counts."""
+def checked_fit(counts: Counts, name: str, for_check_only: bool = False) -> StateFit:
+    """`fit_state`, with the name that errors give to the counts.
+
+    A fit `for_check_only` ends once its deviance is right to a fraction of its own noise.
+    """
     check_dimension(counts.dimension, name, MAX_FIT_DIMENSION)
-    fit = _fit(counts)
+    total = float(counts.values.sum())
+    gap = (
+        _CHECK_GAP * sqrt(counts.values.size)
+        if for_check_only
+        else min(_GAP, _LARGEST_GAP_PER_COUNT * total)
+    )
+    tolerance = max(gap / total, _SMALLEST_GAP_PER_COUNT)
+    fit = _fit(counts, tolerance)
     if isinstance(counts.settings, PauliSettings) and counts.dimension > 2 and not fit.check.passed:
-        other = _fit(counts.with_bits_reversed()).check
+        other = _fit(counts.with_bits_reversed(), tolerance).check
         if other.passed and other.deviance < fit.check.deviance - _DECISIVE_DEVIANCE:
             raise InputError(
                 f"{name}: these fit a state only with the bits of each outcome reversed (deviance "
@@ -170,7 +182,7 @@ def checked_fit(counts: Counts, name: str) -> StateFit:
     return fit
 
 
-def _fit(counts: Counts) -> StateFit:
+def _fit(counts: Counts, tolerance: float) -> StateFit:
     values, settings = counts.values.ravel(), counts.settings
     start = settings.invert(counts.frequencies, counts.exposures)
     if counts.poisson:
@@ -183,22 +195,23 @@ def _fit(counts: Counts) -> StateFit:
             ("all",), (dagger(inverse_root) @ effects @ inverse_root).swapaxes(0, 1)
         )
         state, probabilities, gap = _search(
-            povm, values, dagger(root) @ start @ root / values.sum()
+            povm, values, dagger(root) @ start @ root / values.sum(), tolerance
         )
         state = inverse_root @ state @ dagger(inverse_root)
         state /= np.trace(state).real
         expected = probabilities.reshape(settings.shape) * values.sum()
     else:
-        state, probabilities, gap = _search(settings, values, start)
+        state, probabilities, gap = _search(settings, values, start, tolerance)
         expected = probabilities.reshape(settings.shape) * counts.exposures[:, None]
     log_likelihood = float(values @ np.log(probabilities + (values == 0)))
     return StateFit(state, log_likelihood, gap, settings.complete, counts, expected)
 
 
-def _search(settings: Settings, values: Array, state: Array) -> tuple[Array, Array, float]:
+def _search(
+    settings: Settings, values: Array, state: Array, tolerance: float
+) -> tuple[Array, Array, float]:
     """The best state, its probabilities and its certified gap, starting near `state`."""
     total = float(values.sum())
-    tolerance = max(min(_GAP / total, _LARGEST_GAP_PER_COUNT), _SMALLEST_GAP_PER_COUNT)
     noise = sqrt(settings.dimension / total)
     search = maximise_likelihood.for_work(_NUMPY_SECONDS, _COMPILE_SECONDS)
     for steps, uncertainty in _STAGES:
@@ -209,5 +222,6 @@ def _search(settings: Settings, values: Array, state: Array) -> tuple[Array, Arr
             return state, probabilities, max(float(gap), 0.0) * total
     raise ConvergenceError(
         f"the likelihood could be certified only to within {gap * total:.2g} of its maximum; "
-        "check that no outcome with counts has a zero effect"
+        "this happens if an outcome with counts has a zero effect, or with 1e9 shots or more in "
+        "settings that do not determine the state"
     )

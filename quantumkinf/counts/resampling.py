@@ -74,7 +74,9 @@ def from_counts(
     single binomial the quantiles are the mid-p interval.
     """
     settings, levels = counts.settings, len(spaces.values)
-    fit = checked_fit(counts, name) if counts.dimension <= MAX_FIT_DIMENSION else None
+    fit = None
+    if counts.dimension <= MAX_FIT_DIMENSION:
+        fit = checked_fit(counts, name, for_check_only=not settings.complete)
 
     precisions = _precisions(counts, fit)
     weights = level_weights(counts, precisions, spaces, name)

@@ -6,6 +6,7 @@ Each reader returns the counts of each source by name, or None if the file holds
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from quantumkinf.files.tables import Row
 
 #: What a document may give beside its "counts".
 _OPTIONS = ("readout", "exposures", "shots")
+#: A long table repeats the same few settings, outcomes and small counts in every column.
+_CACHED_CELLS = 8192
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NO_SETTING = (
     "these are the counts of one setting, but it is not named; write them as "
@@ -110,7 +113,8 @@ def _is_counts(content: Any) -> bool:
         return False
     if "counts" in content or all(map(bits_of, content)):
         return True
-    if any(_is_counts(part) and not all(map(bits_of, part)) for part in content.values()):
+    first = next(iter(content.values()))
+    if _is_counts(first) and not all(map(bits_of, first)):
         return False  # The keys name sources, even if they are letters such as A and D.
     return any(
         (is_polarisation_setting(key) and not isinstance(entry, Mapping | list))
@@ -273,6 +277,7 @@ def _cell(row: Row, place: int) -> str:
     return row.cells[place] if place < len(row.cells) else ""
 
 
+@lru_cache(maxsize=_CACHED_CELLS)
 def _number(cell: str) -> complex | None:
     return None if _is_setting(cell) else parse_number(cell)
 
@@ -294,5 +299,6 @@ def _are_photon_counts(labels: list[str], values: list[float]) -> bool:
     return _are_whole(values) or len(set("".join(map(letters_of, labels)))) > 2
 
 
+@lru_cache(maxsize=_CACHED_CELLS)
 def _is_setting(cell: str) -> bool:
     return is_pauli_setting(cell) or is_polarisation_setting(cell)

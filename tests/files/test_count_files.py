@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from quantumkinf import Counts, InputError, estimate_constants, fit_state
@@ -68,6 +69,15 @@ def test_several_sources_in_one_file(tmp_path):
         found = {key: c.values.tolist() for key, c in read(tmp_path, name, text).items()}
         assert found == {"runs/A": [[9, 0]], "runs/D": [[0, 4]]}
         assert list(read_counts(f"{tmp_path / name}:D")) == ["D"]
+
+
+def test_each_sheet_of_a_workbook_is_a_source(tmp_path):
+    rows = [(s, int(outcome), int(n)) for s, outcome, n in (row.split(",") for row in LONG.split())]
+    with pd.ExcelWriter(path := tmp_path / "runs.xlsx") as book:
+        pd.DataFrame(rows, columns=["basis", "bits", "counts"]).to_excel(book, sheet_name="long")
+        pd.DataFrame(VALUES, ["XZ", "ZZ"], [0, 1, 10, 11]).to_excel(book, sheet_name="wide")
+    found = {name: counts.values.tolist() for name, counts in read_counts(path).items()}
+    assert found == {"runs/long": VALUES, "runs/wide": VALUES}
 
 
 def test_times_are_exposures_and_other_corrections_are_named(tmp_path):
