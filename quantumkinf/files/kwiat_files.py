@@ -19,6 +19,7 @@ from quantumkinf.base.numbers import parse_number
 from quantumkinf.counts.counts import Counts
 from quantumkinf.counts.labels import MAX_QUBITS
 from quantumkinf.files.documents import read_text
+from quantumkinf.files.pauli_tables import SEARCHED_ROWS
 from quantumkinf.files.tables import Row
 
 _ASSIGNMENT = re.compile(r"""(?m)^\s*(?:conf\[['"](\w+)['"]\]|(tomo_input|intensity))\s*=""")
@@ -63,14 +64,19 @@ def counts_from_text(text: str, path: Path) -> Counts:
 
 def counts_from_rows(rows: list[Row]) -> Counts | None:
     """The counts of a table of numbers that is laid out as tomo_input is, if this is one."""
-    body = [row for row in rows if parse_number(row.cells[0]) is not None and len(row.cells) > 1]
-    if len(body) < 2 or not (layout := _layout(len(body[0].cells))):
+
+    def is_data(row: Row) -> bool:
+        return len(row.cells) > 1 and parse_number(row.cells[0]) is not None
+
+    top = list(filter(is_data, rows[:SEARCHED_ROWS]))
+    if len(top) < 2 or not (layout := _layout(len(top[0].cells))):
         return None
-    first = np.array([parse_number(cell) for cell in body[0].cells], complex)
+    first = np.array([parse_number(cell) for cell in top[0].cells], complex)
     norms = np.linalg.norm(first[-2 * layout[0] :].reshape(-1, 2), axis=-1)
     # No row of a state has a positive first entry beside pairs of entries that each have norm 1.
     if not (first[0].real > _TYPED_NORM and (abs(norms - 1) < _TYPED_NORM).all()):
         return None
+    body = list(filter(is_data, rows))
     for row in body:
         if len(row.cells) != len(first):
             raise row.fault(f"it has {len(row.cells)} cells, but the first row has {len(first)}")
