@@ -13,6 +13,10 @@ from quantumkinf_cli.output import print_status, print_text
 
 #: More renormalisations than this are summed up in one note.
 _MOST_LISTED = 10
+_PRIOR_LEFT_OUT = (
+    "the file's prior knowledge (fixed, at_least, at_most) is left out here; only verify and "
+    "constants use it, for exact states and without --certify or --menu"
+)
 _FIT_CAVEAT = "a figure without an interval takes the fitted states as exact"
 
 
@@ -46,13 +50,19 @@ class InstanceArguments:
     reverse_bits: bool = False
 
     def load(
-        self, *, notes_in_report: bool = False, partial_allowed: bool = False, fit: bool = True
+        self,
+        *,
+        notes_in_report: bool = False,
+        partial_allowed: bool = False,
+        fit: bool = True,
+        uses_prior: bool = False,
     ) -> Instance:
         """Read the instance, and tell the user of the changes made to their states.
 
         The notes go to standard error, unless they are to open a report in text. Arms of which
         only the spectral law is known are refused unless `partial_allowed`. Without `fit`, counts
-        stay counts; see `load_instance`.
+        stay counts; see `load_instance`. Unless the command `uses_prior` knowledge, and every arm
+        is given exactly, that is left out with a note.
         """
         if self.files:
             instance = load_instance(
@@ -70,6 +80,9 @@ class InstanceArguments:
                 "and this needs the whole state; give all of its means or settings"
             )
         notes = _notes(instance.adjustments)
+        if instance.prior and (instance.measured or not uses_prior):
+            instance.prior.clear()
+            notes.append(_PRIOR_LEFT_OUT)
         if self.minimise:
             notes.append("lower is better, so the reward is minus the effect")
         for note in notes:

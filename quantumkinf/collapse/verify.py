@@ -12,11 +12,12 @@ from quantumkinf.base.linear_algebra import Array, Number, dagger, flattened, fr
 from quantumkinf.base.results import Result
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.states import as_states
-from quantumkinf.base.types import EffectLike, RealLike, StateLike
+from quantumkinf.base.types import ConstraintsLike, EffectLike, RealLike, StateLike
 from quantumkinf.collapse.minimiser import minimise
 from quantumkinf.collapse.saddle import best_measurements, worst_states
+from quantumkinf.confusing_sets.constraints import Constraints, as_constraints, with_reward
 from quantumkinf.confusing_sets.halfspace import HalfSpace, half_space
-from quantumkinf.confusing_sets.k_inf import solve_k_inf
+from quantumkinf.confusing_sets.k_inf import solve_constrained_k_inf, solve_k_inf
 
 #: How closely values (in nats) and minimisers (in trace distance) must agree.
 TOLERANCE = 1e-7
@@ -24,6 +25,8 @@ TOLERANCE = 1e-7
 _FLAT = 1e-4
 #: Nor is it fixed on levels with less population than this, where the smoothing of ρ matters.
 _EMPTY = 1e-8
+#: The witness must meet further constraints to within this share of their norms.
+_FEASIBLE = 1e-10
 #: The most by which the search's own uncertainty may loosen the comparison of the minimisers.
 MAX_DRIFT = 1e-5
 
@@ -87,13 +90,24 @@ class CollapseReport(Result):
 
 
 def verify_collapse(
-    rho: StateLike, effect: EffectLike, threshold: RealLike, seed: int = 0
+    rho: StateLike,
+    effect: EffectLike,
+    threshold: RealLike,
+    seed: int = 0,
+    *,
+    fixed: ConstraintsLike = (),
+    at_least: ConstraintsLike = (),
+    at_most: ConstraintsLike = (),
 ) -> CollapseReport:
     """Test the spectral collapse numerically on one instance, without assuming it.
 
         min of D_M(ρ‖σ) over states with Tr σF ≥ μ  =  K_inf
 
     The left side is minimised from a random start, and both saddle inequalities are tried too.
+
+    Under further constraints the search runs over a larger set: the half-space of their sum,
+    weighted by the multipliers. The collapse holds if that search ends at K_inf, and the witness,
+    which attains K_inf, meets every constraint.
 
     Parameters
     ----------
@@ -105,6 +119,8 @@ def verify_collapse(
         The mean reward μ to be reached, in the units of F. The three arguments broadcast.
     seed : int
         For the random start and the random trials. Each problem of a stack gets the same seed.
+    fixed, at_least, at_most : ConstraintsLike, optional
+        Further constraints on σ, as for `k_inf`.
 
     Returns
     -------
@@ -130,6 +146,8 @@ def verify_collapse(
     # Both sides must see the same positive matrix, so clipped eigenvalues are clipped for both.
     states = as_states(rho, "rho", limit=MAX_COLLAPSE_DIMENSION)
     problem = half_space(replace(states, entries=None), effect, threshold)
+    if (further := as_constraints(fixed, at_least, at_most, states)) is not None:
+        return _verify_constrained(problem, further, seed)
     theory = solve_k_inf(problem)
     analytic = flattened(np.asarray(theory.value), problem.shape, 0)
     witnesses = flattened(theory.witness, problem.shape, 2)
@@ -151,6 +169,36 @@ def verify_collapse(
         holds[row] = _agrees(analytic[row], figures[:, row], problem.costs(row).max())
     parts = holds, analytic, *figures, minimisers, witnesses
     return CollapseReport(*(shaped(part, problem.shape) for part in parts)).with_subsystems(
+        problem.subsystems
+    )
+
+
+def _verify_constrained(problem: HalfSpace, further: Constraints, seed: int) -> CollapseReport:
+    """Any multipliers of the right signs give a half-space Tr σω ≤ 1 that contains the set."""
+    theory, shape = solve_constrained_k_inf(problem, further), problem.shape
+    analytic = flattened(np.asarray(theory.value), shape, 0)
+    witnesses, bases = flattened(theory.witness, shape, 2), flattened(theory.basis, shape, 2)
+    omegas = flattened(theory.certificate.eigenvalues, shape, 1)
+    figures, holds = np.tile(analytic, (8, 1)), np.ones(len(analytic), bool)
+    figures[2:4] = np.where(analytic < np.inf, 0, np.nan)
+    minimisers = witnesses.astype(complex)
+    for row in np.flatnonzero((analytic > 0) & (analytic < np.inf)).tolist():
+        allowed = omegas[row] < np.inf  # the subspace to which the constraints confine σ
+        omega, axes = omegas[row, allowed], bases[row][:, allowed]
+        rho = from_spectrum(problem.spectrum[row], dagger(axes) @ problem.eigenvectors[row])
+        relaxed = half_space(rho / rho.trace().real, np.diag(1 - omega), 0.0)
+        if relaxed.solvable[0]:
+            axes, omega = axes @ relaxed.basis[0], omega @ abs(relaxed.basis[0]) ** 2
+            witness = dagger(axes) @ witnesses[row] @ axes
+            minimiser, figures[:, row] = _examine(
+                relaxed, 0, relaxed.factor()[0], witness, omega, seed
+            )
+            minimisers[row] = axes @ minimiser @ dagger(axes)
+            holds[row] = _agrees(analytic[row], figures[:, row], relaxed.costs(0).max())
+        missed = with_reward(problem, row, further).violations(witnesses[row], _FEASIBLE)
+        holds[row] &= not missed.any()
+    parts = holds, analytic, *figures, minimisers, witnesses
+    return CollapseReport(*(shaped(part, shape) for part in parts)).with_subsystems(
         problem.subsystems
     )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from quantumkinf.base.brackets import Certificate, is_narrow, require_narrow
+from quantumkinf.base.brackets import Certificate, is_narrow
 from quantumkinf.base.conversion import as_reals, common_subsystems
 from quantumkinf.base.errors import ConvergenceError, InputError, LimitError
 from quantumkinf.base.limits import (
@@ -31,8 +31,6 @@ from quantumkinf.solver.multipliers import MeasuredSolution, least_measured
 KINDS = ("fixed", "at_least", "at_most")
 #: The default of all three lists, which is recognised without any work.
 _NONE = ()
-#: A solve that fails with Σ λⱼBⱼ this large has met a set with little or no interior.
-_DIVERGING = 1e3
 
 SINGLE_COPIES_ONLY = (
     "The constraints do not all commute, so K_inf holds for measurements of single copies. Joint "
@@ -48,11 +46,12 @@ class Constraints(NamedTuple):
     errors: Array  #: (m,), the norm of the round-off in each Bⱼ
     counts: tuple[int, ...] = ()  #: how many the user gave of each of `KINDS`
 
-    def unmet(self, rho: Array, tolerance: float) -> Array:
-        """Which of them a state violates, if its probabilities are known to within `tolerance`."""
-        means = np.vecdot(self.matrices.reshape(len(self.errors), -1), rho.ravel()).real
-        excess = np.where(self.inequalities, -means, abs(means)) - self.errors
-        return excess > 2 * tolerance * np.linalg.norm(self.matrices, axis=(1, 2))
+    def violations(self, rho: Array, tolerance: float) -> Array:
+        """By how much a state misses each; 0 where its round-off, `tolerance`, explains that."""
+        rows = self.matrices.reshape(len(self.errors), -1)
+        means, norms = np.vecdot(rows, rho.ravel()).real, np.sqrt(np.vecdot(rows, rows).real)
+        excess = np.where(self.inequalities, -means, abs(means))
+        return excess * (excess > self.errors + 2 * tolerance * norms)
 
     def names(self) -> list[str]:
         """Such as "fixed[0]", for each constraint."""
@@ -247,7 +246,7 @@ def _for_each(problem: HalfSpace, further: Constraints, solve: _OnFace, measured
     found = []
     for row, rho in enumerate(flattened(matrices, problem.shape, 2)):
         constraints = with_reward(problem, row, further)
-        if problem.inside[row] and not further.unmet(rho, tolerance).any():
+        if problem.inside[row] and not further.violations(rho, tolerance).any():
             found.append(_itself(spectra[row], vectors[row], len(constraints.errors), measured))
         else:
             found.append(
@@ -326,13 +325,12 @@ def _search(factor: Array, spectrum: Array, face: Face) -> tuple[MeasuredSolutio
 
 
 def _require_closed(width: float, condition: float, quantity: str) -> None:
-    if condition > _DIVERGING and not is_narrow(np.array(width), condition):
+    if not is_narrow(np.array(width), condition):
         raise ConvergenceError(
-            "the constraints together leave no state of full rank, or only just: the set has "
-            "little or no interior. Loosen one of them, or write the problem on the subspace that "
-            "they allow"
+            f"{quantity} could not be bracketed under these constraints. Together they leave a set "
+            "with little or no interior, or they contradict each other by very little. Loosen one, "
+            "or leave out any that the others imply"
         )
-    require_narrow(np.array(width), np.array(condition), f"{quantity} under constraints")
 
 
 def _measured_on_face(factor: Array, spectrum: Array, face: Face) -> Closest:

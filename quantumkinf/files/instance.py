@@ -19,6 +19,7 @@ from quantumkinf.base.rounding import DOUBLE
 from quantumkinf.base.states import PartialState, States, as_arms, as_state
 from quantumkinf.base.types import ArmsLike, EffectLike, StateLike
 from quantumkinf.base.writing import write_file
+from quantumkinf.confusing_sets.constraints import KINDS
 from quantumkinf.counts import Counts, PauliMeans
 from quantumkinf.files.adjustments import Adjustment
 from quantumkinf.files.array_files import Location
@@ -63,6 +64,9 @@ class Instance:
         The changes that were made to the states as they were read.
     measured : dict
         The `Counts` or `PauliMeans` of each arm whose file gives its noise.
+    prior : dict
+        The file's prior knowledge of every arm: lists of (observable, value) under the keys
+        "fixed", "at_least" and "at_most". Pass it as `**instance.prior`.
 
     Examples
     --------
@@ -77,6 +81,7 @@ class Instance:
     threshold: float | None = None
     adjustments: tuple[Adjustment, ...] = ()
     measured: dict[str, Counts | PauliMeans] = field(default_factory=dict)
+    prior: dict[str, list[tuple[Array, float]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         name, state = next(iter(self.arms.items()))
@@ -212,7 +217,8 @@ def load_instance(
     arms = checked_states(items, repair, observable.checked, fit)
     threshold = document.threshold if document else None
     adjustments = *changes, *arms.adjustments
-    instance = Instance(arms.given, observable.given, threshold, adjustments, arms.measured)
+    prior = _prior(document, path) if document else {}
+    instance = Instance(arms.given, observable.given, threshold, adjustments, arms.measured, prior)
     # Fill the cached properties, since reading has already done their work.
     vars(instance).update(checked_arms=arms.checked, checked_effect=observable.checked)
     return instance
@@ -234,9 +240,18 @@ def _location(entry: Entry, instance_path: Path) -> Location | None:
     return Location(path, entry.key or key)
 
 
-def _effect(entry: Entry, path: Path) -> tuple[Effect, list[Adjustment]]:
+def _prior(document: InstanceFile, path: Path) -> dict[str, list[tuple[Array, float]]]:
+    prior: dict[str, list[tuple[Array, float]]] = {}
+    for kind in KINDS:
+        for index, constraint in enumerate(getattr(document, kind)):
+            observable = _effect(constraint.observable, path, f"{kind}[{index}]")[0]
+            prior.setdefault(kind, []).append((observable.given, constraint.value))
+    return prior
+
+
+def _effect(entry: Entry, path: Path, name: str = "effect") -> tuple[Effect, list[Adjustment]]:
     """The observable; a ket stands for its projector, whose mean is the fidelity."""
-    source = f"{path}: effect"
+    source = f"{path}: {name}"
     if location := _location(entry, path):
         return effect_at(location), []
     if entry.ket is not None:

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from quantumkinf.base.conversion import as_numbers
 from quantumkinf.base.errors import InputError
+from quantumkinf.base.limits import MAX_CONSTRAINTS
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.numbers import parse_number
 from quantumkinf.base.pauli import pauli_sum, state_from_means
@@ -132,10 +133,41 @@ def _named(arms: Any) -> Any:
     return {str(place): arm for place, arm in enumerate(arms)} if isinstance(arms, list) else arms
 
 
+def _could_be_a_state(entry: Any) -> bool:
+    """Whether an entry is a list of numbers or rows, or a table with the keys of an `Entry`."""
+    if isinstance(entry, Mapping):
+        return not entry.keys().isdisjoint(Entry.model_fields)
+    return isinstance(entry, list) and not any(isinstance(item, Mapping) for item in entry)
+
+
+class Constraint(Section):
+    """Prior knowledge of the mean of one observable, in every arm."""
+
+    observable: Entry
+    value: Real
+
+
+def _listed(constraints: Any) -> Any:
+    """A table from Pauli sums to values is short for a list of constraints."""
+    if not isinstance(constraints, Mapping):
+        return constraints
+    if constraints.keys() & Constraint.model_fields.keys():
+        return [constraints]
+    return [{"observable": key, "value": value} for key, value in constraints.items()]
+
+
+ConstraintList = Annotated[
+    tuple[Constraint, ...], BeforeValidator(_listed), Field(max_length=MAX_CONSTRAINTS)
+]
+
+
 class InstanceFile(Section):
     format: Literal[1] = 1
     effect: Entry | None = None
     threshold: Real | None = None
+    fixed: ConstraintList = ()
+    at_least: ConstraintList = ()
+    at_most: ConstraintList = ()
     arms: Annotated[dict[str, Entry], BeforeValidator(_named), Field(min_length=1)]
 
     @model_validator(mode="before")
@@ -144,7 +176,7 @@ class InstanceFile(Section):
         """In TOML, a line that is added at the end of the file lands in its last table."""
         if isinstance(content, Mapping) and isinstance(arms := content.get("arms"), Mapping):
             for key in sorted((cls.model_fields.keys() - content.keys()) & arms.keys()):
-                if key == "effect" or not isinstance(arms[key], list | Mapping):
+                if key == "effect" or not _could_be_a_state(arms[key]):
                     raise InputError(f"{key} stands among the arms; move it above [arms]")
         return content
 

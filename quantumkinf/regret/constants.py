@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import MAX_DIMENSION, MAX_SPARSE_DIMENSION, check_stack
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import (
@@ -19,14 +20,19 @@ from quantumkinf.base.results import DIGITS, Result, cell_text, supported_digits
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.sparse import SparseObservable, mean_and_commutator
 from quantumkinf.base.states import States, as_arms, require_whole_states
-from quantumkinf.base.types import ArmsLike, EffectLike
-from quantumkinf.confusing_sets.d_inf import DInf, solve_d_inf
-from quantumkinf.confusing_sets.halfspace import half_space
-from quantumkinf.confusing_sets.k_inf import KInf, solve_k_inf
+from quantumkinf.base.types import ArmsLike, ConstraintsLike, EffectLike
+from quantumkinf.confusing_sets.constraints import Constraints, as_constraints
+from quantumkinf.confusing_sets.d_inf import DInf, solve_constrained_d_inf, solve_d_inf
+from quantumkinf.confusing_sets.halfspace import HalfSpace, half_space
+from quantumkinf.confusing_sets.k_inf import KInf, solve_constrained_k_inf, solve_k_inf
 from quantumkinf.confusing_sets.large import large_observable, solve_reduced
 from quantumkinf.solver.low_rank.compression import check_rank
 from quantumkinf.solver.low_rank.lanczos import top_eigenpair
 from quantumkinf.solver.small_gaps import SMALL_GAP, exact_gap
+
+#: The regret bound needs states that are strictly better than the best arm. Prior knowledge must
+#: allow a lead of this share of the range of rewards, which the solver can tell from none.
+_LEAST_LEAD = 1e-5
 
 
 class Bounds(NamedTuple):
@@ -104,10 +110,12 @@ class RegretConstants(Result):
     Attributes
     ----------
     single_copy : float
-        Σ gap / K_inf, which KL-UCB on spectral outcomes attains.
+        Σ gap / K_inf. KL-UCB on spectral outcomes attains it, and no policy does better, even with
+        quantum memory.
     memory_floor : float or None
-        Σ gap / D_inf, a floor for policies with any quantum memory. It is None if it depends on
-        an arm that is known only by its spectral law.
+        Σ gap / D_inf, the weaker bound of Ng's paper for policies with quantum memory. It cannot be
+        reached unless the suboptimal arms commute with F. It is None if it depends on an arm that
+        is known only by its spectral law.
     single_copy_bounds, memory_floor_bounds : Bounds
         Their brackets, which include the round-off in the gaps.
     best_mean : float
@@ -155,8 +163,15 @@ class RegretConstants(Result):
         return self.notes
 
 
-def regret_constants(arms: ArmsLike, effect: EffectLike) -> RegretConstants:
-    """The least regret per ln T for single-copy policies, and a floor for all policies.
+def regret_constants(
+    arms: ArmsLike,
+    effect: EffectLike,
+    *,
+    fixed: ConstraintsLike = (),
+    at_least: ConstraintsLike = (),
+    at_most: ConstraintsLike = (),
+) -> RegretConstants:
+    """The least regret per ln T, with or without quantum memory, and the paper's weaker floor.
 
         single_copy = Σ gap / K_inf,    memory_floor = Σ gap / D_inf
 
@@ -170,6 +185,9 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> RegretConstants:
     effect : EffectLike, shape (d, d)
         The reward observable F. If it is rounded to 4 to 14 decimals, the levels that rounding
         has split are merged again, with a note.
+    fixed, at_least, at_most : ConstraintsLike, optional
+        Prior knowledge of every arm, as pairs (G, g): Tr ρG = g, ≥ g and ≤ g. Both constants are
+        then lower bounds for policies that may rely on it. See docs/extensions.md.
 
     Returns
     -------
@@ -179,7 +197,8 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> RegretConstants:
     Raises
     ------
     InputError
-        If an arm is no state, `effect` is not Hermitian, or their dimensions do not match.
+        If an arm is no state, `effect` is not Hermitian, their dimensions do not match, or an
+        arm contradicts the prior knowledge.
     ConvergenceError
         If the solver could not bracket a D_inf.
 
@@ -196,11 +215,13 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> RegretConstants:
         for label, arm in arms.items() if isinstance(arms, Mapping) else enumerate(arms):
             check_rank(arm, f"arms[{label!r}]")
     states = as_arms(arms, limit=MAX_SPARSE_DIMENSION)
-    sparse = large_observable(states, effect)
-    found = _dense_arms(states, effect) if sparse is None else _factored_arms(states, sparse)
+    names = list(map(str, arms if isinstance(arms, Mapping) else range(states.shape[0])))
+    if (prior := as_constraints(fixed, at_least, at_most, states)) is not None:
+        _check_prior(prior, states, names)
+    sparse = large_observable(states, effect) if prior is None else None
+    found = _dense_arms(states, effect, prior) if sparse is None else _factored_arms(states, sparse)
     bandit, single, memory, commutes, gap_error, effect_notes = found
     count = len(bandit.means)
-    names = list(map(str, arms if isinstance(arms, Mapping) else range(count)))
     partial = np.zeros(count, bool) if states.partial is None else states.partial
 
     gaps = bandit.gaps * (single[0] > 0)
@@ -241,12 +262,13 @@ class _Arms(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def _dense_arms(states: States, effect: EffectLike) -> _Arms:
+def _dense_arms(states: States, effect: EffectLike, prior: Constraints | None) -> _Arms:
     check_stack(states.shape, states.vectors.shape[1:], "arms", MAX_DIMENSION)
     observable = merge_levels(as_observable(effect, "effect", states.dimension), states)
     bandit = spectral_laws(states, observable)
     single, memory = np.zeros((2, 3, len(bandit.means)))
     worse, gap_error = bandit.gaps > 0, round_off(1) * observable.width
+    notes = observable.notes
     if worse.any():
         # `spectral_laws` has allowed for the errors in F, and has decided the ties and the top.
         exact = observable.as_exact_and_centred()
@@ -260,10 +282,49 @@ def _dense_arms(states: States, effect: EffectLike) -> _Arms:
             best = states.entries[bandit.gaps.argmin()]
             problem.gaps[small] -= exact_gap(best, exact.matrix, exact.centred[-1] - room)
             bandit.gaps[np.flatnonzero(worse)[small]] = problem.gaps[small]
-        memory[:, worse] = _bracket(solve_d_inf(problem), gap_error)
-        single[:, worse] = _bracket(solve_k_inf(problem), gap_error)
+        if prior is None:
+            divergences = solve_k_inf(problem), solve_d_inf(problem)
+        else:
+            divergences, remarks = _under_prior(problem, prior)
+            notes += remarks
+        single[:, worse], memory[:, worse] = (_bracket(found, gap_error) for found in divergences)
     commutes = commutes_with(states, observable)
-    return _Arms(bandit, single, memory, commutes, gap_error, observable.notes)
+    return _Arms(bandit, single, memory, commutes, gap_error, notes)
+
+
+def _check_prior(prior: Constraints, states: States, names: list[str]) -> None:
+    require_whole_states(states, "arms")
+    for name, rho in zip(names, states.matrices, strict=True):
+        if (missed := prior.violations(rho, states.tolerance)).any():
+            raise InputError(
+                f"the arm {name} contradicts the prior knowledge: it misses "
+                f"{prior.names()[missed.argmax()]} by {missed.max():.3g}"
+            )
+
+
+def _under_prior(
+    problem: HalfSpace, prior: Constraints
+) -> tuple[tuple[KInf, DInf], tuple[str, ...]]:
+    """Both divergences from the states that the prior knowledge allows, and what they mean."""
+    raised = problem.thresholds + _LEAST_LEAD * np.ptp(problem.values[0])
+    ahead = half_space(problem.states, problem.observable, raised)
+    if np.isinf((single := solve_constrained_k_inf(ahead, prior)).value).all():
+        return (single, solve_constrained_d_inf(ahead, prior)), (
+            f"The prior knowledge lets no arm be better than the best by {_LEAST_LEAD:g} of the "
+            "range of rewards. It is taken to be the best possible, which makes both constants 0.",
+        )
+    single = solve_constrained_k_inf(problem, prior)
+    scope = (
+        "The constraints do not all commute, so only the memory floor is proved for policies with "
+        "quantum memory."
+        if single.notes
+        else "The constraints commute, so the single-copy constant holds with quantum memory too."
+    )
+    return (single, solve_constrained_d_inf(problem, prior)), (
+        "With this prior knowledge both constants are lower bounds. KL-UCB does not use it, and no "
+        "policy is known to attain them.",
+        scope,
+    )
 
 
 def _factored_arms(states: States, observable: SparseObservable) -> _Arms:

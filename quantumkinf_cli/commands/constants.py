@@ -38,6 +38,10 @@ if TYPE_CHECKING:
 Constants = RegretConstants | EstimatedConstants
 
 CONSTANTS_FILE = "constants.csv"
+MEANING = (
+    "KL-UCB attains the single-copy constant. No policy does better, even with quantum memory.\n"
+    "The memory floor is a weaker bound, reached only if the worse arms commute with the effect."
+)
 _TABLE_DIGITS = 10
 _PLOTTED_ARMS = 4
 #: An arm's figure takes about fifty times as long to compute as its row of the table.
@@ -78,7 +82,10 @@ def constants(
     """
     needs_states = certify or menu is not None
     loaded = instance.load(
-        notes_in_report=not json, partial_allowed=not needs_states, fit=needs_states
+        notes_in_report=not json,
+        partial_allowed=not needs_states,
+        fit=needs_states,
+        uses_prior=not needs_states,
     )
     if out:
         check_output(out / CONSTANTS_FILE)
@@ -94,7 +101,7 @@ def constants(
         extras |= {"menu": restricted} if restricted else {}
         print_json(found.to_dict() | extras | {"adjustments": loaded.adjustments, "files": files})
         return
-    print_constants(found)
+    print_constants(found, bool(loaded.prior))
     if restricted:
         _print_menu(restricted)
     if proved:
@@ -113,7 +120,9 @@ def constants_of(
     if instance.measured:
         found = estimate_constants(instance.sources, instance.checked_effect, confidence, seed)
     else:
-        found = qk.regret_constants(instance.checked_arms, instance.checked_effect)
+        found = qk.regret_constants(
+            instance.checked_arms, instance.checked_effect, **instance.prior
+        )
     if not minimise:
         return found
     arms = [arm._replace(mean=0 - arm.mean) for arm in found.arms]
@@ -134,15 +143,12 @@ def _menu(text: str) -> "MenuLike":
     return arrays
 
 
-def print_constants(found: Constants) -> None:
+def print_constants(found: Constants, has_prior: bool = False) -> None:
     if isinstance(found, EstimatedConstants):
         _print_estimates(found)
     else:
         _print_exact(found)
-    print_text(
-        "\nKL-UCB attains the single-copy constant.\n"
-        "No quantum memory can beat the floor, and none is known to reach it."
-    )
+    print_text("" if has_prior else f"\n{MEANING}")
     for note in found.notes:
         print_text(f"note: {note}")
 
@@ -251,6 +257,9 @@ def write_constants(
     table = write_file(folder / CONSTANTS_FILE, content, partial(_other_constants, content))
     if isinstance(found, EstimatedConstants):
         figures = _figures_of_estimates(found, instance)
+    elif instance.prior:
+        print_status("note: arms are not plotted under prior knowledge")
+        return [table]
     elif len(instance.effect) <= _MAX_PLOTTED_DIMENSION:
         figures = _figures(found, instance, -found.best_mean if minimise else found.best_mean)
     else:

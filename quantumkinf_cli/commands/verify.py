@@ -100,7 +100,7 @@ def check_arms(
         threshold = instance.threshold
     if threshold is None:
         threshold = spectral_laws(arms, effect).best_mean
-    report = verify_collapse(as_arms(chosen), effect, threshold, seed)
+    report = verify_collapse(as_arms(chosen), effect, threshold, seed, **instance.prior)
     return ArmsCheck(list(chosen), threshold, report, left_out)
 
 
@@ -136,7 +136,7 @@ def verify(
     seed
         The seed of the random starts, measurements and states.
     """
-    loaded = instance.load(notes_in_report=not json, partial_allowed=True)
+    loaded = instance.load(notes_in_report=not json, partial_allowed=True, uses_prior=True)
     check = check_arms(loaded, seed, arm, instance.as_reward(threshold))
     if json:
         print_json(check.to_dict() | {"adjustments": loaded.adjustments})

@@ -206,3 +206,26 @@ def test_the_note_on_joint_measurements():
 def test_refusals(further, message):
     with pytest.raises(qk.InputError, match=message):
         qk.k_inf(*RUNNING, **further)
+
+
+@pytest.mark.parametrize(
+    ("instance", "further"),
+    [
+        random_problem(0),
+        random_problem(2),
+        (([0, 0, 1], np.diag([1, 0, 0]), 0.3), {"fixed": [(np.diag([0, 1, 0]), 0.2)]}),
+        ((np.kron(np.diag([1, 0]), RHO), "IZ", [-0.5, 0.9, 2]), {"fixed": {"ZI": 1}}),
+    ],
+)
+def test_the_collapse_check(instance, further):
+    report = qk.verify_collapse(*instance, **further)
+    assert np.all(report.holds)
+    assert report.numerical == pytest.approx(qk.k_inf(*instance, **further).value, abs=1e-8)
+
+
+def test_the_collapse_check_notices_a_constraint_that_was_ignored(monkeypatch):
+    def unconstrained(problem, further):
+        return qk.k_inf(*RUNNING)
+
+    monkeypatch.setattr("quantumkinf.collapse.verify.solve_constrained_k_inf", unconstrained)
+    assert not qk.verify_collapse(*RUNNING, at_most=[(X, 0.1)]).holds
