@@ -16,6 +16,8 @@ nav:
       - certificates.md
       - collapse.md
       - many-copies.md
+      - memory.md
+      - extensions.md
   - Your data:
       - instances.md
       - laboratory.md

@@ -12,6 +12,7 @@ from proofs_check import estimates, quantities, strategies  # noqa: E402
 from proofs_check.cases import Case  # noqa: E402
 from proofs_check.catalogue import CLAIMS, TOPICS, check  # noqa: E402
 from proofs_check.definition import Claim, Control, Evidence, claim  # noqa: E402
+from proofs_check.joint_tests import JointTest, joint_test  # noqa: E402
 from proofs_check.report import Failure, Outcome, Report  # noqa: E402
 
 __all__ = [
@@ -22,11 +23,13 @@ __all__ = [
     "Control",
     "Evidence",
     "Failure",
+    "JointTest",
     "Outcome",
     "Report",
     "check",
     "claim",
     "estimates",
+    "joint_test",
     "quantities",
     "strategies",
 ]

@@ -136,7 +136,7 @@ def test_the_orders_that_have_other_formulas(rank):
     largest = log(np.linalg.eigvalsh(rho / np.sqrt(np.outer(q, q)))[-1])
     assert [value(inf), value(inf, "sandwiched")] == pytest.approx([largest] * 2, abs=1e-12)
     assert value(0.5) == pytest.approx(value(0.5, "sandwiched"), abs=1e-12)
-    # Datta and Leditzky's limit, which for generic states is the largest eigenvalues of σ.
+    # For generic states Q tends to the sum of σ's largest eigenvalues, as many as ρ's rank.
     assert value(0, "sandwiched") == pytest.approx(-log(np.sort(q)[-rank:].sum()), abs=1e-12)
     assert value(1e-12, "sandwiched") == pytest.approx(value(0, "sandwiched"), abs=1e-9)
 
