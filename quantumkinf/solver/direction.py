@@ -25,8 +25,11 @@ from quantumkinf.solver.matrices import (
 )
 from quantumkinf.solver.quadratic import most_switches, solve_on, switch_constraint
 
-#: The three preconditioners; see `preconditioner_for`.
-DIAGONAL, LYAPUNOV, CONGRUENT = 0, 1, 2
+#: The three preconditioners, in the order in which they are tried; see `preconditioner_for`.
+DIAGONAL, LYAPUNOV, BALANCED = 0, 1, 2
+#: The power of X in the balanced form. Of those tried from 0 to 1, it took the fewest products
+#: for pure states against weights that span 10 to 30 digits.
+_BALANCE = 0.2
 
 
 class Preconditioner(NamedTuple):
@@ -56,7 +59,8 @@ def preconditioner_for(
     For ρ of low rank the Hessian inherits the small eigenvalues of the `slope` S, which its
     diagonal cannot see; the Lyapunov map has them too. Its scaling is the geometric mean of the one
     that suits those directions, √(xᵢ + xₖ), and the one that reproduces the diagonal. Where S is
-    steeply graded that fails, and the congruent form, for X^-1/2 · Y · X^-1/2, takes over.
+    steeply graded that fails. The balanced form then takes D^½ S D^½ for S, with D a power of X,
+    and a scaling that makes no attempt to reproduce the diagonal.
     """
     if kind == DIAGONAL:
         inverse = 0.5 / hessian.half_diagonal
@@ -65,8 +69,12 @@ def preconditioner_for(
         sums, price_sums = pair_sums(eigenvalues), pair_sums(prices)
         scaling = np.sqrt(np.sqrt(0.5 * sums * price_sums / hessian.half_diagonal))
     else:
-        scaling = pair_products(np.sqrt(eigenvalues))
-        slope = scaled(scaling, slope)
+        balances = np.empty(len(eigenvalues))
+        for i in range(len(balances)):
+            balances[i] = eigenvalues[i] ** _BALANCE
+        means = pair_products(np.sqrt(balances))
+        scaling = means * np.sqrt(pair_sums(eigenvalues) / pair_sums(balances))
+        slope = scaled(means, slope)
     least = extremes(real_diagonal(slope))[0]
     sizes, axes = eigh(slope.copy(), graded)
     inverse = pairwise(_inverse_sum, sizes, min(1e-15 * sizes[-1], least))

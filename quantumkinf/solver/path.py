@@ -10,7 +10,7 @@ from quantumkinf.base.linear_algebra import Array
 from quantumkinf.solver.bounds import MARGIN, Bound, first_order_bound, second_order_bound
 from quantumkinf.solver.derivatives import divided_differences, hessian_at
 from quantumkinf.solver.direction import (
-    CONGRUENT,
+    BALANCED,
     DIAGONAL,
     LYAPUNOV,
     Direction,
@@ -61,6 +61,8 @@ _MANY_PRODUCTS, _COSTLY_WIDTH = 200, 1e-10
 _TOTAL_PRODUCTS = 50_000
 #: The relative accuracy of a linear solve along the path, at first and at best.
 _ROUGHEST, _SHARPEST = 0.2, 1e-5
+#: The balanced preconditioner understates the residual in some directions, so it needs more.
+_ROUGHEST_BALANCED = 0.01
 #: A squared Newton decrement at which the bounds are as close as float64 allows.
 _ROUND_OFF = 1e-28
 #: The second-order bound ends a solve at this width, relative to a divergence below 1.
@@ -183,13 +185,15 @@ def follow_path(
             stride = min(2 * stride, _SHORTEST_STRIDE)
         if slow and decrement < 1e3 * dimension * barrier:  # the rough solves miss a direction
             roughest = max(roughest / 10, _SHARPEST)
-        if direction.exhausted:
-            kind = CONGRUENT if kind == LYAPUNOV else LYAPUNOV
-            if exhausted:  # neither preconditioner is enough
-                allowed = min(2 * allowed, _MOST_PRODUCTS)
-                if allowed > _MANY_PRODUCTS and last > _NO_BARRIER:
-                    last = max(last, min(barrier, _COSTLY_WIDTH / dimension))
         exhausted = direction.exhausted
+        if exhausted and kind == DIAGONAL:
+            kind = LYAPUNOV
+        elif exhausted and kind == LYAPUNOV:
+            kind, roughest = BALANCED, min(roughest, _ROUGHEST_BALANCED)
+        elif exhausted:
+            allowed = min(2 * allowed, _MOST_PRODUCTS)
+            if allowed > _MANY_PRODUCTS and last > _NO_BARRIER:
+                last = max(last, min(barrier, _COSTLY_WIDTH / dimension))
     return Outcome(best, bound, steps, eigendecompositions, products)
 
 

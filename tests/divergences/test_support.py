@@ -143,7 +143,7 @@ def test_a_spectrum_that_is_no_state(spectrum, message):
 
 
 def test_measuring_does_at_least_as_well_as_counting_photons():
-    ket, weights = coherent(3, 30), thermal(0.2, 30)
+    ket, weights = coherent(4.6, 53), thermal(0.75, 53)
     found = qk.measured_relative_entropy(ket, np.diag(weights))
     assert rel_entr(ket**2, weights).sum() <= found.lower
     assert found.upper <= -(ket**2) @ np.log(weights)  # which is D

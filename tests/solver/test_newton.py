@@ -140,6 +140,15 @@ def test_several_constraints(problem, value):
     assert found.slacks.min() > -1e-12
 
 
+def test_a_nearly_pure_state_against_weights_of_twelve_digits():
+    """The Lyapunov preconditioner alone takes tens of thousands of products here."""
+    rng = np.random.default_rng(2)
+    rho, weights = state(rng, 48, 1) + 3e-12 * np.eye(48), np.geomspace(1e-12, 1, 48)
+    found = newton.solve(posed(rho / rho.trace(), weights / weights.sum()))
+    assert found.width < 2e-10
+    assert newton.SolverStatistics.of(found.work, ()).hessian_products < 5000
+
+
 def test_compiled_and_uncompiled_agree_within_their_brackets(monkeypatch):
     newton.compile_solver()
     compiled = [newton.solve(problem) for problem in random_problems()]
