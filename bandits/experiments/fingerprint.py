@@ -217,8 +217,13 @@ def _is_library(spec: Any) -> bool:
     if spec is None:
         return False
     place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-    folders = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
-    return place in ("built-in", "frozen") or place.startswith(folders)
+    return place in ("built-in", "frozen") or place.startswith(library_folders())
+
+
+@cache
+def library_folders() -> tuple[str, ...]:
+    """Where Python's own modules and installed libraries are."""
+    return sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
 
 
 def _users_sources(modules: Iterable[str]) -> list[tuple[str, str]]:

@@ -86,8 +86,11 @@ class RunTable:
         finished = variable(self.finished)
         if not self.finished.all():
             measured = {name: each.where(finished) for name, each in measured.items()}
-        results = xr.Dataset(measured, self.description.coords, self.description.attrs)
-        results = results.assign(self.description.data_vars)
+        # Bare variables need no alignment, which would take most of a small experiment's time.
+        described = {name: self.description.variables[name] for name in self.description.data_vars}
+        results = xr.Dataset(
+            {**measured, **described}, self.description.coords, self.description.attrs
+        )
         if self.finished.all():
             return results
         started = {

@@ -20,7 +20,7 @@ from quantumkinf.base.observables import (
 )
 from quantumkinf.base.states import States, as_arms
 from quantumkinf.base.types import ArmsLike, EffectLike
-from quantumkinf.solver.classical import solve_law
+from quantumkinf.solver.classical import solve_laws
 
 MAX_ARMS = 10_000
 MAX_HORIZON = 10**12
@@ -59,12 +59,11 @@ def as_bandit(arms: ArmsLike, effect: EffectLike) -> Bandit:
 def solve_arms(spectrum: SpectralLaws) -> Array:
     """Each arm's K_inf at the best mean, and its odds (see `solve_law`), as two rows."""
     # Measured from the top of the spectrum, so that a large offset costs no digits.
-    values, threshold = (spectrum.values - spectrum.values[-1]).tolist(), -spectrum.room
-    solutions = [
-        solve_law(law, values, threshold, 0.0) if gap else (0.0, np.inf)
-        for law, gap in zip(spectrum.laws.tolist(), spectrum.gaps, strict=True)
-    ]
-    return np.transpose(solutions)
+    laws, is_best = spectrum.laws, spectrum.gaps == 0
+    values = np.broadcast_to(spectrum.values - spectrum.values[-1], laws.shape)
+    thresholds, tops = np.full(len(laws), -spectrum.room), np.zeros(len(laws))
+    k_inf, odds = solve_laws(laws, values, thresholds, tops)
+    return np.array([np.where(is_best, 0.0, k_inf), np.where(is_best, np.inf, odds)])
 
 
 def regret_constant(gaps: Array, information: Array) -> float:

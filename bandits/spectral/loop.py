@@ -3,6 +3,9 @@
 Shots are taken in jobs of `batch`. With a delay, jobs wait in a queue before their outcomes reach
 the policy. Outcomes are independent, so they are drawn when they arrive, and the queue holds only
 the arm of each job.
+
+Where rewards are rare, the wait for each arm's next reward is drawn in advance, so that a policy
+can leap over the rounds before it.
 """
 
 from collections.abc import Callable
@@ -22,7 +25,13 @@ from bandits.spectral.policies.interface import (
     inlined,
     single_pull,
 )
-from bandits.spectral.sampling import Source, play
+from bandits.spectral.sampling import (
+    NOT_DRAWN,
+    Source,
+    failures_before_success,
+    play,
+    play_foreseen,
+)
 from quantumkinf.base.jit import compiled
 from quantumkinf.base.linear_algebra import Array
 
@@ -30,6 +39,8 @@ from quantumkinf.base.linear_algebra import Array
 #: count, or once the round has doubled and grown by `_SLICE_ROUNDS`. Neither changes the run.
 _SLICE_WORK = 2**22
 _SLICE_ROUNDS = 10**8
+#: A leap costs about as much as this many ordinary choices for each arm.
+_CHOICES_PER_LEAP = 32
 
 #: Where a run stands: the rounds played, the arm whose streak was just completed, how many of the
 #: latest jobs were on one arm, and whether the policy has stopped, with which answer.
@@ -88,12 +99,17 @@ def run_policy(
     setting = Setting(len(source.ranked), source.values, schedule.horizon, schedule.batch)
     state = policy.start(setting)
     kernels = policy.kernels_to_compile(state)
-    advance = compiled_loop(kernels) if kernels else build_loop(policy.kernels())
     queue = np.full(schedule.waiting_jobs, NO_ARM, dtype=np.int64)
+    leaps = schedule.batch == 1 and not len(queue) and source.rare_rewards
+    if kernels is None:
+        advance = build_loop(policy.kernels())
+    else:
+        advance = compiled_loop(kernels if leaps else kernels._replace(leap=None))
+    ahead = np.full((2, setting.arms), NOT_DRAWN, dtype=np.int64)
     time, completed, repeats, stopped, answer = 0, NO_ARM, 0, False, NO_ARM
     while time < schedule.horizon and not stopped:
         time, completed, repeats, stopped, answer = advance(
-            state, source, log, queue, schedule.batch, rng, time, completed, repeats
+            state, source, log, queue, ahead, schedule.batch, rng, time, completed, repeats
         )
     return Ending(time, stopped, answer, state)
 
@@ -105,23 +121,45 @@ def compiled_loop(kernels: Kernels) -> Advance:
 
 def build_loop(kernels: Kernels) -> Advance:
     """The loop around a policy's kernels, in plain Python."""
-    select, update = kernels.select, kernels.update
+    select, update, leap = kernels
+    leaps = leap is not None
 
     def advance(
         state: State,
         source: Source,
         log: Log,
         queue: Array,
+        ahead: Array,
         batch: int,
         rng: np.random.Generator,
         time: int,
         completed: int,
         repeats: int,
     ) -> Place:
-        """Carry on after round `time`, for a fraction of a second."""
+        """Carry on after round `time`, for a fraction of a second.
+
+        The rows of `ahead` are each arm's wait for a reward, and its pulls in the last leap.
+        """
         horizon = log.times[len(log.times) - 1]
         pause = min(2 * time + _SLICE_ROUNDS, horizon)
-        for _ in range(_SLICE_WORK // state.counts.size + 1):
+        waits, taken, period = ahead[0], ahead[1], _CHOICES_PER_LEAP * len(state.counts)
+        leapt_to = time
+        for choice in range(_SLICE_WORK // state.counts.size + 1):
+            if leaps and choice % period == period - 1:
+                # Leap on for as long as that gains more than the choices since the last leap did.
+                to_beat = time - leapt_to
+                while True:
+                    for arm in range(len(waits)):
+                        if waits[arm] == NOT_DRAWN:
+                            waits[arm] = failures_before_success(source.tails[arm, 1], rng)
+                    before_record = log.times[log.recorded[0]] - time - 1
+                    made = leap(state, time + 1, waits, before_record, taken, rng)  # type: ignore[misc]
+                    for arm in range(len(waits) if made else 0):
+                        waits[arm] -= taken[arm]
+                        log.pulls[arm] += taken[arm]
+                    time = leapt_to = time + made
+                    if made <= to_beat:
+                        break
             streak = select(state, time + 1, completed, rng)
             arm = streak.arm
             if streak.length == 0:
@@ -129,7 +167,10 @@ def build_loop(kernels: Kernels) -> Advance:
             if len(queue):
                 streak, repeats = _through_queue(queue, time // batch, repeats, streak)
             made, completed = min(batch, horizon - time), NO_ARM
-            if streak.arm != NO_ARM:
+            if leaps and waits[arm] != NOT_DRAWN:
+                made = play_foreseen(source, state.counts[arm], streak, horizon - time, waits, rng)
+                update(state, arm, rng)
+            elif streak.arm != NO_ARM:
                 counts = state.counts[streak.arm]
                 made, credit = play(source, counts, streak, batch, horizon - time, rng)
                 update(state, streak.arm, rng)

@@ -127,7 +127,8 @@ def run_python_policy(
     factory: PolicyFactory, bandit: Bandit, schedule: Schedule, log: Log, rng: np.random.Generator
 ) -> None:
     """Make a policy with `factory`, run it to the horizon, and fill in `log`."""
-    arms, horizon, batch = len(bandit.names), schedule.horizon, schedule.batch
+    arms, horizon = len(bandit.names), schedule.horizon
+    batch, delay = schedule.batch, schedule.delay
     policy_rng, outcome_rng = rng.spawn(2)
     effect, values = bandit.observable.matrix.copy(), bandit.spectrum.values.copy()
     policy = factory(Problem(arms, effect, values, horizon), policy_rng)
@@ -135,20 +136,24 @@ def run_python_policy(
         raise InputError(f"a policy needs select() and update(arm, outcome); {policy!r} lacks them")
     born_rule = BornRule(bandit.states, bandit.spectrum, outcome_rng)
     waiting: deque[tuple[int, int, Any]] = deque()  # the round of arrival, the arm, the outcome
-    time = 0
+    time, next_record = 0, 1
     while time < horizon:
         arm, measurement, copies = _as_pull(policy.select(), arms)
         shots = min(-(-(copies or 1) // batch) * batch, horizon - time)
-        record_pulls(log, arm, time, shots)
+        if time + shots < next_record:
+            log.pulls[arm] += shots
+        else:
+            record_pulls(log, arm, time, shots)
+            next_record = int(log.times[min(log.recorded[0], len(log.times) - 1)])
         time += shots
-        arrival = time + schedule.delay
         if copies is None:
             for _ in range(shots):
-                waiting.append((arrival, arm, born_rule.measure(arm, measurement, None)))
+                waiting.append((time + delay, arm, born_rule.measure(arm, measurement, None)))
         else:
-            waiting.append((arrival, arm, born_rule.measure(arm, measurement, shots)))
+            waiting.append((time + delay, arm, born_rule.measure(arm, measurement, shots)))
         while waiting and waiting[0][0] <= time:
-            policy.update(*waiting.popleft()[1:])
+            _, arm, outcome = waiting.popleft()
+            policy.update(arm, outcome)
 
 
 def as_arm(arm: Any, arms: int, name: str = "arm") -> int:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from bandits.experiments.tasks import run_generator
 from bandits.spectral.bandit import Bandit, as_bandit
 from bandits.spectral.loop import Schedule, new_log, record_pulls, run_policy
 from bandits.spectral.policies.interface import Policy
@@ -35,16 +35,16 @@ class Run:
     policy: Policy | PolicyFactory
     instance: Bandit | RandomInstance
     schedule: Schedule
-    #: The labels of the result's axes. In a sweep they may include arms that this instance lacks.
-    arms: list[Any]
-    tracked: list[Any]
+    #: Where the arms of the result's axes `arm` and `tracked` are among the instance's own. In a
+    #: sweep an axis may have arms that this instance lacks; their place is `NO_ARM`.
+    arms: Array
+    tracked: Array
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Array]:
         if isinstance(self.instance, RandomInstance):
             return replace(self, instance=self.instance.draw(rng))(rng)
-        places, tracked = self._places
-        # One more arm, which is never pulled, stands for every arm that this instance lacks.
-        log = new_log(self.schedule.times, np.append(self.instance.spectrum.gaps, 0), tracked)
+        # A last arm, which is never pulled, stands for every arm that this instance lacks.
+        log = new_log(self.schedule.times, np.append(self.instance.spectrum.gaps, 0), self.tracked)
         if isinstance(self.policy, Policy):
             ending = run_policy(self.policy, self._source, self.schedule, log, rng)
             if ending.stopped:
@@ -55,26 +55,18 @@ class Run:
             run_python_policy(self.policy, self.instance, self.schedule, log, rng)
         return {
             "regret": log.regret,
-            "pulls": log.pulls[places],
+            "pulls": log.pulls[self.arms],
             "tracked_pulls": log.tracked_pulls,
         }
 
     def prepare(self) -> None:
         """Fill the cache of compiled code, and report a function that cannot be compiled."""
         if isinstance(self.policy, Policy):
-            replace(self, schedule=Schedule(self.schedule.times[:1]))(np.random.default_rng(0))
+            replace(self, schedule=self.schedule._replace(times=self.schedule.times[:1]))(
+                run_generator(0, 0)
+            )
 
     @cached_property
     def _source(self) -> Source:
         assert isinstance(self.instance, Bandit)
         return as_source(self.instance.spectrum.laws, self.instance.spectrum.values)
-
-    @cached_property
-    def _places(self) -> list[Array]:
-        """Where `arms` and `tracked` are among the instance's arms."""
-        assert isinstance(self.instance, Bandit)
-        own = {name: place for place, name in enumerate(self.instance.names)}
-        return [
-            np.array([own.get(name, len(own)) for name in names])
-            for names in (self.arms, self.tracked)
-        ]

@@ -17,6 +17,10 @@ _BINOMIAL_COST = 32
 _WAITS_PER_JUMP = 3
 #: Where outcomes other than the likeliest are this rare, it is the wait for them that is drawn.
 _RARE = 0.06
+#: Rewards this rare leave waits long enough to repay the scores that a leap computes.
+_RARE_REWARD = 1e-3
+#: Marks an arm whose wait for a rare outcome is not known.
+NOT_DRAWN = -1
 #: A wait that outlasts every horizon.
 _FOREVER = 1e15
 #: The first byte of a uniform number nearly always settles an outcome, and a float holds six.
@@ -34,6 +38,7 @@ class Source(NamedTuple):
     by_byte: Array  #: (arms, 256) the outcome of all uniform numbers with this first byte
     worst: Array  #: (arms,) the greatest possible loss
     least_jump: Array  #: (arms,) the pulls above which a multinomial draw is cheapest
+    rare_rewards: bool  #: whether every arm nearly always gives the lowest eigenvalue
 
 
 def as_source(laws: Array, values: Array) -> Source:
@@ -43,15 +48,20 @@ def as_source(laws: Array, values: Array) -> Source:
     tails = np.zeros((len(laws), len(losses) + 1))
     tails[:, -2::-1] = np.take_along_axis(laws, ranked, axis=1)[:, ::-1].cumsum(axis=1)
     tails /= tails[:, :1]
-    edges = np.arange(_BYTE + 1) / _BYTE
-    ranks = np.array([np.searchsorted(-row[1:], -edges) for row in tails])
+    # The rank at the edge e / 256 is the number of tails above it.
+    reach = np.zeros((len(laws), _BYTE + 2), dtype=np.int32)
+    np.add.at(reach, (np.arange(len(laws))[:, None], np.ceil(tails[:, 1:] * _BYTE).astype(int)), 1)
+    ranks = reach[:, :0:-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
     outcomes = np.take_along_axis(ranked, ranks[:, 1:], axis=1)
     by_byte = np.where(np.diff(ranks) == 0, outcomes, _UNSETTLED).astype(np.int16)
     possible, others = laws > 0, np.maximum(tails[:, 1], 1 / _FOREVER)
     costs = np.where(others <= _RARE, _WAITS_PER_JUMP / others, _BINOMIAL_COST)
     least_jump = np.minimum(costs * (possible.sum(1) - 1), _FOREVER).astype(np.int64)
     worst = (possible * losses).max(1)
-    return Source(np.array(values), losses, ranked, tails, by_byte, worst, least_jump)
+    rare_rewards = len(values) > 1 and bool(
+        not ranked[:, 0].any() and tails[:, 1].max() <= _RARE_REWARD
+    )
+    return Source(np.array(values), losses, ranked, tails, by_byte, worst, least_jump, rare_rewards)
 
 
 @inlined
@@ -79,6 +89,27 @@ def play(
             pulls, loss = _draw_singly(source, counts, stretch, rng)
         made, credit = made + pulls, credit - (loss - pulls * reference_loss)
     return made, credit
+
+
+@inlined
+def play_foreseen(
+    source: Source, counts: Array, streak: Streak, most: int, waits: Array, rng: np.random.Generator
+) -> int:
+    """Play the start of `streak`, on an arm whose wait for a rare outcome has been drawn already.
+
+    `waits[arm]` outcomes are the likeliest one, and the next is not. Returns the number of pulls.
+    """
+    arm, credit, reference_loss, length = streak
+    ranked, tails = source.ranked[arm], source.tails[arm]
+    if waits[arm] == 0:
+        counts[ranked[_rank_of(tails, tails[1] * rng.random())]] += 1
+        waits[arm] = NOT_DRAWN
+        return 1
+    drain = source.losses[ranked[0]] - reference_loss
+    pulls = _certain_pulls(credit, drain, min(length, most, waits[arm]))
+    counts[ranked[0]] += pulls
+    waits[arm] -= pulls
+    return pulls
 
 
 @inlined

@@ -18,7 +18,7 @@ from bandits.spectral.bandit import MAX_HORIZON, Bandit, as_bandit, as_horizon
 from bandits.spectral.loop import Schedule
 from bandits.spectral.measurements import BlindMeasurementWarning, constants_of
 from bandits.spectral.policies.catalogue import as_policy
-from bandits.spectral.policies.interface import BuiltInPolicy, Policy, Setting
+from bandits.spectral.policies.interface import NO_ARM, BuiltInPolicy, Policy, Setting
 from bandits.spectral.policies.measurement_baselines import (
     BASELINES,
     MAX_DESIGN_DIMENSION,
@@ -317,9 +317,13 @@ def _experiment(
     variables |= stacked([_describe_rules(point) for point in points], sizes)[1]
 
     tasks = []
-    for point in points:
+    for point, description in zip(points, descriptions[:: runs if drawn else 1], strict=True):
+        own = {name: place for place, name in enumerate(description["arm"])}
+        places = [
+            np.array([own.get(arm, NO_ARM) for arm in each]) for each in (axes["arm"], tracked)
+        ]
         for label, policy in point.policies:
-            run = Run(policy, point.instance, point.schedule, axes["arm"], tracked)
+            run = Run(policy, point.instance, point.schedule, *places)
             tasks.append(Task(label, run, prepare=run.prepare))
     coords = {"time": times, **axes, "tracked": tracked, "part": ["re", "im"]}
     return tasks, Layout(KIND, "policy", MEASURED, coords, variables, grid=grid)
@@ -348,6 +352,10 @@ def _describe_runs(point: _Point, runs: int, seed: int) -> list[Description]:
             bandit = bandit.draw(run_generator(seed, run))
         if run == 0:
             _check_policies(point, bandit)
+        elif bandit.names != descriptions[0]["arm"]:
+            raise InputError(
+                "arms must draw the same number of arms, with the same names, each time"
+            )
         unknown = np.full(len(bandit.names), np.nan)
         rows = [bandit.k_inf if isinstance(each, Policy) else unknown for _, each in point.policies]
         description = describe(bandit) | {"information": rows}

@@ -48,6 +48,13 @@ class PolicySummary(NamedTuple):
         they are NaN unless the arm is tracked.
     median, quantile_95, maximum
         Of the regret over runs. `regret_quantiles` gives any quantile, with its interval.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> summary = spectral.summarise(spectral.simulate([1.0, 0.0], [0, 1], "imed", runs=5))
+    >>> summary.policies[0].regret, summary.policies[0].pulls
+    (1.0, [9999.0, 1.0])
     """
 
     name: str
@@ -77,6 +84,13 @@ class ArmSummary(NamedTuple):
         For `kl-ucb`, the solution of pulls · K_inf = g(T, pulls); NaN for a best arm.
     pull_bound
         The finite-time bound on the expected pulls of `kl-ucb`.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> summary = spectral.summarise(spectral.simulate([1.0, 0.0], [0, 1], "imed", runs=5))
+    >>> [float(arm.gap) for arm in summary.arms]
+    [0.0, 1.0]
     """
 
     name: Any
@@ -108,6 +122,13 @@ class Summary(Result):
         A `PolicySummary` for each policy and an `ArmSummary` for each arm.
     notes
         What was done about rounding in the reward observable.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> summary = spectral.summarise(spectral.simulate([1.0, 0.0], [0, 1], "imed", runs=5))
+    >>> summary.horizon, summary.runs
+    (10000, 5)
     """
 
     horizon: int
@@ -145,6 +166,13 @@ class SweepSummary(Result):
         The values of the swept dimensions at each point.
     summaries
         The `Summary` at each point.
+
+    Examples
+    --------
+    >>> from bandits import spectral
+    >>> results = spectral.sweep({"batch": [1, 10]}, arms=[0.9, 0.5], effect=[0, 1], runs=5)
+    >>> spectral.summarise(results).points
+    [{'batch': 1}, {'batch': 10}]
     """
 
     points: list[dict[str, Any]]

@@ -67,6 +67,24 @@ def test_compiled_and_plain_python_make_the_same_runs():
     np.testing.assert_array_equal(*results.regret)
 
 
+@pytest.mark.parametrize("timing", [{}, {"batch": 3, "delay": 10}])
+def test_a_rising_index_is_called_less_often_for_the_same_choices(timing):
+    calls = []
+
+    def index(counts, values, t):
+        calls.append(t)
+        return ucb(counts, values, t, 0.1) + 1e-9 * counts[0]
+
+    def run(rising):
+        calls.clear()
+        policy = spectral.IndexPolicy(index, rising=rising, compile=False)
+        return bernoulli(0.9, 0.7, 0.5, 0.3, 0.1).simulate(policy, 3000, 1, **timing), len(calls)
+
+    (plain, every), (lazy, fewer) = run(False), run(True)
+    np.testing.assert_array_equal(lazy.regret, plain.regret)
+    assert fewer < every / 3
+
+
 def test_a_changed_global_is_not_served_from_the_cache_or_the_store(monkeypatch, tmp_path):
     policy, instance = spectral.IndexPolicy(ucb, 1), bernoulli(1.0, 0.0)
     first = instance.simulate(policy, 1000, 2, store=tmp_path)

@@ -8,7 +8,7 @@ from bandits.experiments import log_spaced_times
 from bandits.spectral import KLUCB, POLICIES, Thompson, loop, sampling
 from bandits.spectral.policies import imed
 from bandits.spectral.policies.catalogue import as_policy
-from bandits.spectral.policies.interface import Streak, single_pull, stop
+from bandits.spectral.policies.interface import Setting, Streak, single_pull, stop
 from quantumkinf.base.errors import InputError
 from tests.spectral import plain
 from tests.spectral.instances import AWKWARD, REFERENCE, assert_same_law, bernoulli, classical
@@ -149,6 +149,65 @@ def test_thompson_with_skipped_rounds_has_the_plain_law(instance):
     expected = plain.pulls_of("thompson", instance, 600, 3000, np.random.default_rng(0))
     found = instance.simulate("thompson", 600, 6000).pulls.values[0]
     assert_same_law(found, expected)
+
+
+@pytest.mark.parametrize(
+    "instance",
+    [
+        classical([0, 1, 2], [(0, 1, 0), (0.65, 0, 0.35)]),
+        bernoulli(1.0, 0.9),
+        bernoulli(*np.repeat([0.9, 0.6, 0.2], [2, 8, 40])),
+    ],
+    ids=["certain", "certain at the top", "many arms"],
+)
+def test_thompson_in_its_hard_cases_has_the_plain_law(instance):
+    runs, kinds = 6000 // len(instance.laws) + 300, np.unique(instance.laws, axis=0)
+    members = (instance.laws[:, None] == kinds).all(-1)
+    expected = plain.pulls_of("thompson", instance, 400, runs, np.random.default_rng(0))
+    found = instance.simulate("thompson", 400, 2 * runs).pulls.values[0]
+    assert_same_law(found @ members, expected @ members)
+
+
+@pytest.mark.parametrize("policy", ["kl-ucb", "kl-ucb-plus", "imed"])
+def test_many_arms_in_groups_take_the_plain_rules_decisions(policy, history):
+    instance = bernoulli(*np.random.default_rng(0).uniform(0.3, 0.95, 50))
+    one_run(policy, instance, 1500, seed=0)
+    plain.assert_follows_rule(policy, history, instance)
+
+
+def test_members_of_a_group_are_chosen_alike():
+    pulls = bernoulli(*[0.5] * 50).simulate("kl-ucb", 60, 2000).pulls[0].sum("run").values
+    assert pulls.min() >= 2000
+    assert stats.kruskal(*np.split(pulls, 5)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("policy", ["kl-ucb", "kl-ucb-plus", "ucb1", "imed"])
+def test_a_leap_ends_where_single_pulls_of_the_lowest_outcome_lead(policy):
+    values, rng = np.array([0, 0.5, 1]), np.random.default_rng(0)
+    counts = np.array([[70.0, 1, 1], [50, 0, 1], [40, 1, 0]])
+    rule = as_policy(policy)
+    kernels, state = rule.kernels(), rule.start(Setting(3, values, 10**6))
+    state.counts[:] = counts
+    for arm in range(3):
+        kernels.update(state, arm, rng)
+    taken, room = np.zeros(3, dtype=int), np.array([200, 90, 300])
+    made = kernels.leap(state, int(counts.sum()) + 1, room, 1000, taken, rng)
+    assert made == taken.sum() > 10
+    assert (taken <= room).all()
+    for _ in range(made):
+        counts[plain.scores(policy, counts, values).argmax(), 0] += 1
+    np.testing.assert_array_equal(state.counts, counts)
+
+
+def test_leaps_over_rare_rewards_keep_the_law():
+    def results(seed):
+        return bernoulli(2e-4, 6e-4, 1e-3).simulate("kl-ucb-plus", 20_000, 200, seed)
+
+    leaping = results(0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sampling, "_RARE_REWARD", 0)
+        assert_same_law(leaping.pulls[0], results(1).pulls[0])
+    assert (leaping.tracked_pulls.sum("tracked") == leaping.time).all()
 
 
 def test_thompson_with_a_prior_has_the_plain_law():

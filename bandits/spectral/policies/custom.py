@@ -1,7 +1,6 @@
 """Policies made from users' own functions, which numba compiles into the simulation loop."""
 
 import re
-import sysconfig
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,13 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandits.experiments.fingerprint import UnreadableError, fingerprint
+from bandits.experiments.fingerprint import UnreadableError, fingerprint, library_folders
 from bandits.spectral.policies.interface import (
     Kernels,
     Policy,
     Setting,
     Streak,
     inlined,
+    new_records,
     single_pull,
     totals,
 )
@@ -33,8 +33,6 @@ UserFunction = Callable[..., Any]
 #: Compiled functions and the kernels around them, by the fingerprint of the users' code. numba
 #: treats globals as constants, and the fingerprint changes when one of them does.
 _COMPILED: dict[str, tuple[tuple[Any, ...], Kernels]] = {}
-#: numba has its own versions of the functions of installed libraries that it supports.
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 class _UserPolicy(Policy):
@@ -92,6 +90,10 @@ class _IndexState(NamedTuple):
     values: Array
     tried: Array  #: (arms,) whether an outcome has arrived
     untried: Array  #: (1,) the number of arms from which none has
+    #: For a rising index, each arm's `bound`: its index at the round `until`, `window` rounds after
+    #: that bound was computed. It is empty otherwise.
+    bounds: Array
+    latest: Array  #: (1,) the arm that was chosen last
     parameters: tuple[float, ...]
 
 
@@ -111,6 +113,9 @@ class IndexPolicy(_UserPolicy):
         Numbers that are passed to `index` after `t`. Other values need no new compilation.
     name
         The label in results. By default it is the function's name, with any parameters.
+    rising
+        Declares that the index never falls as `t` grows with the counts fixed. The choices are then
+        the same, but an arm that is far behind is scored only now and then.
     compile
         If false, `index` runs as plain Python and may call any library.
 
@@ -139,8 +144,10 @@ class IndexPolicy(_UserPolicy):
         index: Callable[..., float],
         *parameters: float,
         name: str | None = None,
+        rising: bool = False,
         compile: bool = True,
     ) -> None:
+        self.rising = bool(rising)
         self.parameters = tuple(as_real(value, "a parameter of index") for value in parameters)
         listed = ", ".join(repr(value).removesuffix(".0") for value in self.parameters)
         default_name = _name_of(index) + (f"({listed})" if listed else "")
@@ -150,7 +157,11 @@ class IndexPolicy(_UserPolicy):
         counts = np.zeros((setting.arms, len(setting.values)))
         shown, values = _read_only(counts), _read_only(setting.values)
         tried, untried = np.zeros(setting.arms, dtype=bool), np.array([setting.arms])
-        return _IndexState(counts, shown, values, tried, untried, self.parameters)
+        # The order of the arms then affects ties, and a Learner does not save that order.
+        skips = self.rising and not setting.stepwise
+        bounds = new_records(setting.arms if skips else 0, ("bound", "until", "window"))
+        latest = np.zeros(1, dtype=np.int64)
+        return _IndexState(counts, shown, values, tried, untried, bounds, latest, self.parameters)
 
     def _example_arguments(self, state: _IndexState) -> list[tuple[Any, ...]]:
         return [(state.shown[0], state.values, 1.0, *state.parameters)]
@@ -164,7 +175,13 @@ class IndexPolicy(_UserPolicy):
         ) -> Streak:
             best, highest, ties = 0, -inf, 0
             untried = state.untried[0] > 0
-            for arm in range(len(state.counts)):
+            arms, rising = len(state.counts), len(state.bounds) > 0 and not untried
+            # The latest choice goes first, as the others are most likely to be behind it.
+            first = state.latest[0] if rising else 0
+            for place in range(first, first + arms):
+                arm = place if place < arms else place - arms
+                if rising and _is_behind(state.bounds[arm], time, highest):
+                    continue
                 if untried:
                     score = 0.0 if state.tried[arm] else 1.0
                 else:
@@ -180,13 +197,29 @@ class IndexPolicy(_UserPolicy):
                         "the index of an arm is NaN; a variance that round-off has made negative "
                         "is a common cause"
                     )
+                elif rising:
+                    known = state.bounds[arm]
+                    # The window doubles if the last bound lasted, and shrinks if it did not.
+                    known["window"] = (
+                        2 * known["window"] + 1 if time > known["until"] else known["window"] // 4
+                    )
+                    known["until"] = until = time + known["window"]
+                    known["bound"] = index(state.shown[arm], state.values, until, *state.parameters)
+            state.latest[0] = best
             return single_pull(best)
 
-        return Kernels(select, _note_tried)
+        return Kernels(select, _note_outcomes)
 
 
 @inlined
-def _note_tried(state: _IndexState, arm: int, rng: np.random.Generator) -> None:
+def _is_behind(known: np.void, time: int, highest: float) -> bool:
+    return time <= known["until"] and known["bound"] < highest
+
+
+@inlined
+def _note_outcomes(state: _IndexState, arm: int, rng: np.random.Generator) -> None:
+    if len(state.bounds):
+        state.bounds[arm]["until"] = state.bounds[arm]["window"] = 0
     if not state.tried[arm] and totals(state.counts, state.values, arm)[0] > 0:
         state.tried[arm] = True
         state.untried[0] -= 1
@@ -321,8 +354,8 @@ def _for_numba(function: UserFunction, made: dict[FunctionType, Any]) -> Any:
     def converted(value: Any) -> Any:
         if not isinstance(value, FunctionType) or value is kl_ucb_index:
             return value
-        if value.__code__.co_filename.startswith(_LIBRARIES):
-            return value
+        if value.__code__.co_filename.startswith(library_folders()):
+            return value  # numba has its own versions of the library functions that it supports.
         return made.get(value) or _for_numba(value, made)
 
     namespace = dict(function.__globals__)
@@ -356,7 +389,7 @@ def _compile_or_explain(function: Any, arguments: tuple[Any, ...]) -> None:
         text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
         code = function.py_func.__code__
         places = re.findall(r'File "([^"]+)", line (\d+)', text)
-        own_places = [place for place in places if not place[0].startswith(_LIBRARIES)]
+        own_places = [place for place in places if not place[0].startswith(library_folders())]
         file, line = own_places[0] if own_places else (code.co_filename, code.co_firstlineno)
         lines = [line for line in text.splitlines() if line and not line.startswith("Failed in")]
         raise InputError(

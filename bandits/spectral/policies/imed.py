@@ -25,11 +25,14 @@ from bandits.spectral.policies.lazy_search import (
     TIE,
     UNTRIED,
     SearchState,
+    arms_of,
+    block_of,
     least_score,
     new_search,
     set_tangent,
     update,
 )
+from bandits.spectral.policies.leaps import leap_kernel
 from quantumkinf.solver.classical import solve_law
 
 #: K_inf is infinite against a leader whose outcomes have all been the top eigenvalue. This tangent
@@ -68,7 +71,7 @@ class IMED(BuiltInPolicy):
         self._check("alpha", 1e-6)
 
     def kernels(self) -> Kernels:
-        return Kernels(select, update)
+        return Kernels(select, _update, _leap)
 
     def start(self, setting: Setting) -> SearchState:
         return new_search(setting, parameters=self.alpha)
@@ -76,13 +79,10 @@ class IMED(BuiltInPolicy):
 
 @inlined
 def select(state: SearchState, time: int, completed: int, rng: np.random.Generator) -> Streak:
-    best = 1.0
-    for arm in range(len(state.arms)):
-        if state.arms[arm]["pulls"] > 0:
-            best = min(best, state.arms[arm]["loss"] / state.arms[arm]["pulls"])
+    best = _best_mean(state, time)
     arm, level, _ = least_score(state, best, _refresh, _ceiling, rng)
     pulls, loss = state.arms[arm]["pulls"], state.arms[arm]["loss"]
-    if pulls == 0:
+    if pulls == 0 or level == -FAR:
         return single_pull(arm)
     if loss / pulls > best:
         return _challenge(state, arm, best, level)
@@ -93,6 +93,28 @@ def select(state: SearchState, time: int, completed: int, rng: np.random.Generat
     length = _pulls_within(pulls, room / 2)
     safe_loss = _safe_mean_loss(state, arm, log(pulls + length - 1)) * (1 - TIE)
     return Streak(arm, pulls * safe_loss - loss, safe_loss, length)
+
+
+@inlined
+def _update(state: SearchState, arm: int, rng: np.random.Generator) -> None:
+    """Take in an arm's new counts, and keep the least mean loss of its block."""
+    block, before = block_of(state, arm), state.arms[arm]["mean"]
+    update(state, arm, rng)
+    least = min(state.blocks[block]["mean"], state.arms[arm]["mean"])
+    if before == least:
+        least, (first, end) = 1.0, arms_of(state, block)
+        for other in range(first, end):
+            least = min(least, state.arms[other]["mean"])
+    state.blocks[block]["mean"] = least
+
+
+@inlined
+def _best_mean(state: SearchState, time: int) -> float:
+    """The least empirical mean loss, which is the position of IMED's scores in any round."""
+    best = 1.0
+    for block in range(len(state.blocks)):
+        best = min(best, state.blocks[block]["mean"])
+    return best
 
 
 @inlined
@@ -121,21 +143,30 @@ def _pulls_within(pulls: float, room: float) -> int:
 @inlined
 def _ceiling(state: SearchState, arm: int, best: float) -> float:
     record = state.arms[arm]
-    leads = record["pulls"] > 0 and record["loss"] / record["pulls"] <= best
+    leads = record["pulls"] > 0 and record["mean"] <= best
     return log(record["pulls"]) if leads else FAR
 
 
 @inlined
 def _safe_mean_loss(state: SearchState, leader: int, score: float) -> float:
     """The mean loss below which `leader` still leads, and every rival scores above `score`."""
-    safe = 2.0
-    for arm in range(len(state.arms)):
-        record = state.arms[arm]
+    safe, own_block = 2.0, block_of(state, leader)
+    for block in range(len(state.blocks)):
+        if block != own_block:
+            safe = min(safe, _crossing(state.blocks[block], score))
+    first, end = arms_of(state, own_block)
+    for arm in range(first, end):
         if arm != leader:
-            safe = min(safe, record["loss"] / record["pulls"])
-            if record["rate"] > 0:
-                safe = min(safe, record["anchor"] + (record["floor"] - score) / record["rate"])
+            safe = min(safe, _crossing(state.arms[arm], score))
     return safe
+
+
+@inlined
+def _crossing(line: np.void, score: float) -> float:
+    """The best mean loss at which a rival, or a block of them, could lead or fall to `score`."""
+    if line["rate"] == 0:
+        return line["mean"]
+    return min(line["mean"], line["anchor"] + (line["floor"] - score) / line["rate"])
 
 
 @kernel
@@ -165,3 +196,6 @@ def _k_inf(state: SearchState, arm: int, mean_loss: float) -> tuple[float, float
         law[level], rewards[level] = state.counts[arm, level] / pulls, -state.losses[level]
     k_inf, odds = solve_law(law, rewards, -mean_loss, 0.0)
     return k_inf / state.parameters, odds
+
+
+_leap = leap_kernel(_best_mean, _refresh, _update)

@@ -1,4 +1,4 @@
-"""What a compiled policy is: its parameters, its name, its state and its two kernels.
+"""What a compiled policy is: its parameters, its name, its state and its kernels.
 
 The simulation loop and `Learner` know a policy only through `Policy`. A kernel is a function that
 runs as plain Python and that numba can compile.
@@ -78,6 +78,12 @@ class Streak(NamedTuple):
     length: int
 
 
+#: leap(state, round, room, most, taken, rng) -> pulls. Given that the next `room[arm]` outcomes of
+#: each arm are the lowest eigenvalue, it plays at most `most` rounds at once, adds their outcomes
+#: to the counts, and writes each arm's pulls in `taken`. It may return 0 and change nothing.
+Leap = Callable[[Any, int, Array, int, Array, np.random.Generator], int]
+
+
 class Kernels(NamedTuple):
     """The code of a policy. Policies with equal kernels share one compiled loop."""
 
@@ -86,6 +92,8 @@ class Kernels(NamedTuple):
     select: Callable[[Any, int, int, np.random.Generator], Streak]
     #: update(state, arm, rng), called after outcomes have been added to `state.counts[arm]`.
     update: Callable[[Any, int, np.random.Generator], None]
+    #: An optional shortcut for instances whose rewards are rare.
+    leap: Leap | None = None
 
 
 class Policy(ABC):

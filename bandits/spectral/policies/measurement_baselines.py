@@ -40,24 +40,25 @@ class LikelihoodUCB:
         self.arms = [Likelihood(loss) for _ in range(problem.arms)]
         self.shortfalls = np.full(problem.arms, -1.0)
         self.design, self.rng = design, rng
-        self.time, self.rounded_time = 1, 4
+        self.time, self.rounded_time, self.threshold = 1, 0, 0.0
         self.awaited: deque[Array] = deque()  # the POVMs whose outcomes have not arrived yet
 
     def select(self) -> Pull:
-        arm = int(self.rng.choice(np.flatnonzero(self.shortfalls <= self.shortfalls.min() + _TIE)))
+        (tied,) = (self.shortfalls <= self.shortfalls.min() + _TIE).nonzero()
+        arm = int(tied[int(self.rng.random() * len(tied))])
         self.awaited.append(self.design(self.arms[arm]))
-        return Pull(arm, self.awaited[-1], copies=int(self.arms[arm].counts.sum()) // 10 + 1)
+        return Pull(arm, self.awaited[-1], copies=self.arms[arm].pulls // 10 + 1)
 
     def update(self, arm: int, outcome: Array) -> None:
         self.arms[arm].add(self.awaited.popleft(), outcome)
         self.time += int(outcome.sum())
         stale = [arm]
         if self.time > self.rounded_time:
-            self.rounded_time = 1 << (self.time - 1).bit_length()
-            stale = [other for other, known in enumerate(self.arms) if known.counts.any()]
-        threshold = threshold_at(_THRESHOLD, self.rounded_time, 1)[0]
+            self.rounded_time = max(1 << (self.time - 1).bit_length(), 4)
+            self.threshold = float(threshold_at(_THRESHOLD, self.rounded_time, 1)[0])
+            stale = [other for other, known in enumerate(self.arms) if known.pulls]
         for other in stale:
-            self.shortfalls[other] = self.arms[other].shortfall(threshold)
+            self.shortfalls[other] = self.arms[other].shortfall(self.threshold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ def adaptive_basis(problem: Problem, rng: np.random.Generator) -> LikelihoodUCB:
     dimension = problem.dimension
 
     def design(known: Likelihood) -> Array:
-        if len(known.effects) <= dimension**2:
+        if known.measurements <= dimension:
             return basis_effects(random_isometry(rng, dimension, dimension))
         return basis_effects(_fidelity_basis(known.optimistic, known.likeliest))
 

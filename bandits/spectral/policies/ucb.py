@@ -35,6 +35,7 @@ from bandits.spectral.policies.lazy_search import (
     set_tangent,
     update,
 )
+from bandits.spectral.policies.leaps import leap_kernel
 
 #: The last best tilt, where the next search starts, and the totals at which `score` was computed.
 _FIELDS = ("tilt", "scored_pulls", "scored_loss")
@@ -63,7 +64,7 @@ class UpperConfidencePolicy(BuiltInPolicy):
         """g(t, n), for a reward observable with `levels` distinct eigenvalues."""
 
     def kernels(self) -> Kernels:
-        return Kernels(select, update)
+        return Kernels(select, update, _leap)
 
     def start(self, setting: Setting) -> SearchState:
         parameters = _Parameters(self.threshold(len(setting.values)), self.model)
@@ -225,7 +226,7 @@ def select(state: SearchState, time: int, completed: int, rng: np.random.Generat
     arm, level, rate = least_score(state, float(time), _refresh, _ceiling, rng)
     record = state.arms[arm]
     pulls = record["pulls"]
-    if pulls == 0:
+    if pulls == 0 or level == -FAR:
         return single_pull(arm)
     # After j more pulls the rivals are above level − rate · j; times pulls + j, that is at least
     # pulls · level + j · reference_loss.
@@ -275,3 +276,11 @@ def _refresh(state: SearchState, arm: int, time: float) -> None:
     set_tangent(record, shortfall, slope * growth / pulls, time)
     record["scored_pulls"] = pulls
     record["scored_loss"] = loss
+
+
+@inlined
+def _position(state: SearchState, time: int) -> float:
+    return float(time)
+
+
+_leap = leap_kernel(_position, _refresh, update)
