@@ -33,6 +33,15 @@ class MeasurementConstants(Result):
         For each arm that is not best, whether such a state gives exactly the arm's outcome law.
     constant
         Σ gap / information, which takes the place of the single-copy constant; inf if M is blind.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bandits import spectral
+    >>> arms, effect = [np.diag([0.5, 0.5]), np.diag([0.9, 0.1])], np.diag([1, 0])
+    >>> x_basis = spectral.tilted_basis(effect, angle=np.pi / 2)
+    >>> spectral.measurement_constants(arms, effect, x_basis).blind.tolist()
+    [True, False]
     """
 
     name: list[str] | list[int]

@@ -9,7 +9,7 @@ from scipy import special
 
 from bandits import spectral
 from quantumkinf.base.errors import InputError
-from tests.spectral.instances import REFERENCE, assert_same_law, bernoulli
+from tests.spectral.instances import REFERENCE, assert_same_law, bernoulli, classical
 
 WIDTH = 1.0
 
@@ -69,16 +69,18 @@ def test_compiled_and_plain_python_make_the_same_runs():
 
 @pytest.mark.parametrize("timing", [{}, {"batch": 3, "delay": 10}])
 def test_a_rising_index_is_called_less_often_for_the_same_choices(timing):
-    calls = []
+    # No two arms share an outcome, so there are no ties to break.
+    values = np.sort(np.random.default_rng(0).random(10))
+    instance, calls = classical(values, np.kron(np.eye(5), [0.5, 0.5])), []
 
     def index(counts, values, t):
         calls.append(t)
-        return ucb(counts, values, t, 0.1) + 1e-9 * counts[0]
+        return ucb(counts, values, t, 0.1)
 
     def run(rising):
         calls.clear()
         policy = spectral.IndexPolicy(index, rising=rising, compile=False)
-        return bernoulli(0.9, 0.7, 0.5, 0.3, 0.1).simulate(policy, 3000, 1, **timing), len(calls)
+        return instance.simulate(policy, 3000, 1, **timing), len(calls)
 
     (plain, every), (lazy, fewer) = run(False), run(True)
     np.testing.assert_array_equal(lazy.regret, plain.regret)
