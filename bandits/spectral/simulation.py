@@ -345,7 +345,7 @@ def _describe_point(point: _Point) -> Description:
 
 def _describe_runs(point: _Point, runs: int, seed: int) -> list[Description]:
     """The instance of each run. The states are left out, as they would fill the memory."""
-    descriptions = []
+    descriptions: list[Description] = []
     for run in range(runs):
         bandit = point.instance
         if isinstance(bandit, RandomInstance):
