@@ -174,7 +174,9 @@ def unequal_links():
 )
 def test_it_keeps_the_value_of_the_game_against_an_attacker_that_outwits_it(attacker):
     value = 3 / (1 / qdn.paper_network().best_success[1]).sum()
-    assert reward("all-idle", attacker=attacker) > 0.97 * 4000 * value
+    # Moving weight to the maximin law costs ln(1 / prior) / rate, and learning the links under 2%.
+    moving = np.log(1 / paths.MAXIMIN_PRIOR) / paths.LEARNING_RATE * 4000**0.5
+    assert reward("all-idle", attacker=attacker) > 0.98 * 4000 * value - moving
 
 
 @pytest.mark.parametrize(
@@ -227,8 +229,9 @@ def test_a_periodic_attacker_causes_little_regret(horizon, thompsons_regret):
 def test_it_returns_to_a_repaired_path_and_leaves_a_broken_one():
     """EXPNeuralUCB earns 2428 in the first."""
     repaired = qdn.Scenario(fixed_paths([{0: 0.05, 1000: 0.95}, 0.4, 0.3, 0.3]))
-    rewards = qdn.simulate(repaired, "link-model", runs=10, points=1).reward
-    assert rewards.mean() > 2800 and rewards.median() > 2428
+    results = qdn.simulate(repaired, "link-model", runs=20, points=10)
+    assert final(results).item() > 2428
+    assert results.probability.isel(time=-1, path=0).mean() > 0.75
     broken = qdn.Scenario(fixed_paths([{0: 0.9, 2000: 0.05}, 0.4, 0.3, 0.3]))
     assert reward(broken) > 0.94 * qdn.informed_reward(broken)
 

@@ -28,20 +28,23 @@ from quantumkinf.base.jit import jitable
 LADDER_RATIO = 2.0
 #: The proposals kept for a path in a state. A new one replaces the one that was played least.
 PROPOSALS = 12
-#: A proposal is the most promising of the best allocations at the mode and at this many draws,
-#: which are spread this much wider than the posterior.
+#: A proposal is the most promising of the best allocations at the mode and at this many draws.
 DRAWS = 4
-DRAW_SPREAD = 1.5
 
-#: With n trials among t, a bound lies √(width × ln(t/n)) standard errors above its mean.
-MODEL_WIDTH = 0.3
-WIDE_WIDTH = 1.0
-NARROW_WIDTH = 0.3
-#: The narrow bound is the mean itself once n is this fraction of t per step of all the ladders.
+#: With n trials among t, a bound lies √(width × ln(t/n)) standard errors above its mean. The widths
+#: were tuned: wider ones explore more, which costs reward where the model is right.
+MODEL_WIDTH = 0.2
+WIDE_WIDTH = 0.6
+NARROW_WIDTH = 0.24
+#: In the narrow bound, t is the trials that a step is due. The even split of each path and state is
+#: due an equal share of all trials, and the smaller steps together at most this fraction.
 LADDER_SHARE = 0.2
+#: A step has the index 1 until it has failed this many times √due. As failures are forgotten, every
+#: step is tried again now and then, and for as long as it succeeds.
+LEAST_FAILURES = 0.2
 #: A proposal keeps its place against the model only by a lower bound, √this standard errors below
 #: its mean. The largest of a dozen noisy means would make a poor path look good.
-PROPOSAL_DOUBT = 2.0
+PROPOSAL_DOUBT = 1.0
 
 #: Outcomes are forgotten over this many times √horizon slots, the order that discounted UCB needs.
 MEMORY = 40.0
@@ -143,6 +146,8 @@ def clipped_index(model: float, mean: float, trials: float, total: float, due: f
     `total` counts the trials of all arms. The narrow bound is the mean once `due` trials are made.
     A proposal is due none, and has a lower bound in that place.
     """
+    if due > 1 and trials * (1 - mean) < LEAST_FAILURES * math.sqrt(due):
+        return 1.0
     narrow = mean
     if due > trials + 1:
         narrow = upper_bound(mean, trials, NARROW_WIDTH * math.log(due / (trials + 1)))
@@ -169,7 +174,11 @@ def rank_arms(allocator: Allocator, state: int) -> None:
             if arm < 0 or allocations[arm, 0] == 0:
                 continue
             mean = min(successes[arm] / trials[arm], 1.0) if trials[arm] > 0 else 0.0
-            due = LADDER_SHARE * total / allocator.ladder_arms * (arm < allocator.ladder_arms)
+            due = 0.0
+            if choice == 0:
+                due = total / allocator.best_index.size
+            elif arm < allocator.ladder_arms:
+                due = LADDER_SHARE * total / allocator.ladder_arms
             index = clipped_index(allocator.model_bounds[arm], mean, trials[arm], total, due)
             if index > best:
                 best, allocator.best_arm[state, path] = index, arm
@@ -256,7 +265,7 @@ def _proposal(allocator: Allocator, state: int, path: int, total: float) -> Inte
     """Of the best allocations at the mode and at a few draws, the one with the largest bound."""
     posterior, best, best_bound = allocator.posterior, np.empty(0, np.int64), -1.0
     for number in range(DRAWS + 1):
-        spread = DRAW_SPREAD if number else 0.0
+        spread = 1.0 if number else 0.0
         candidate = best_for_draw(posterior, allocator.routes, state, path, spread, allocator.rng)
         bound = _model_bound(posterior, path, candidate, total)
         if bound > best_bound:

@@ -36,9 +36,9 @@ CUES = _HYPOTHESES[:, 0].astype(np.int64)
 MEMORIES = _HYPOTHESES[:, 1].copy()
 PRIOR = _HYPOTHESES[:, 2] / _HYPOTHESES[:, 2].sum()
 #: The chance in each slot that the attacker changes to another hypothesis.
-SWITCHING = 1e-3
+SWITCHING = 3e-4
 #: The rate of all paths together counts as this many trials of each one.
-PRIOR_TRIALS = 3.0
+PRIOR_TRIALS = 5.0
 #: Added to what decays, since arithmetic on subnormal numbers is slow.
 TINY = 1e-100
 

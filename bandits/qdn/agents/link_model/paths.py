@@ -17,14 +17,14 @@ from quantumkinf.base.jit import jitable
 #: The experts after these two are the fixed paths.
 FORECAST, MAXIMIN, FIXED = range(3)
 #: The prior weights of the forecast and of the maximin law. The fixed paths share the rest.
-FORECAST_PRIOR = 0.8
-MAXIMIN_PRIOR = 0.15
+FORECAST_PRIOR = 0.88
+MAXIMIN_PRIOR = 0.11
 #: The learning rate is this over √horizon.
-LEARNING_RATE = 3.0
+LEARNING_RATE = 2.3
 #: This share of the weight, over the horizon, returns to the prior in each slot.
-FIXED_SHARE = 1.0
+FIXED_SHARE = 0.2
 #: With n plays of a path among t, the forecast is trusted to √(width × ln(t/n)) deviations.
-FORECAST_WIDTH = 0.4
+FORECAST_WIDTH = 0.25
 
 
 class Experts(NamedTuple):

@@ -18,12 +18,12 @@ from bandits.qdn.routes import Floats, Integers, Routes
 from quantumkinf.base.jit import jitable
 
 #: Prior standard deviations of θ, φ and u: the part common to the network, and each one's own.
-LINK_SPREAD = (1.6, 0.45)
+LINK_SPREAD = (1.6, 0.35)
 SWAP_SPREAD = (0.3, 0.3)
-CROSSTALK_SPREAD = (1.3, 0.3)
+CROSSTALK_SPREAD = (1.6, 0.3)
 #: The prior mean of φ, at which swaps succeed 97% of the time.
 SWAP_CENTRE = 1.3
-CROSSTALK_UNIT = 0.4
+CROSSTALK_UNIT = 0.35
 #: Fisher scoring moves no parameter further than the first number in one step. It stops below the
 #: second, or after the third number of steps, since the next fit continues from where it stopped.
 LONGEST_STEP, CLOSE_ENOUGH, MOST_STEPS = 0.7, 0.15, 8
