@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
 
+import numba
 import numpy as np
 import qutip
 from threadpoolctl import threadpool_limits
@@ -131,6 +132,7 @@ def _compare(mine: float, other: float) -> list[str]:
 
 
 if __name__ == "__main__":
+    numba.set_num_threads(1)  # QICS has parallel loops
     with threadpool_limits(1):
         print(f"Compiling or loading the solver: {duration(best_time(qk.compile_solver, 1e-9))}")
         header = ["quantity", "size", "floor", "quantumkinf", "QICS", "speed-up", "difference"]
