@@ -4,6 +4,7 @@ The peers are qiskit-experiments, Quantum-Tomography (which needs NumPy below 2.
 gets its input in its own form, ready made. Times are CPU times.
 """
 
+import os
 import signal
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import quantumkinf as qk
-from benchmarks.timing import best_time, duration, print_table
+from benchmarks.timing import duration, print_table
 from quantumkinf.base.linear_algebra import random_state
 from quantumkinf.base.settings import PauliSettings, all_pauli_settings
 
@@ -145,8 +146,12 @@ def interval_rows() -> Iterator[list[object]]:
     effect = "(II + XX - YY + ZZ)/4"
     files = [str(EXAMPLES / name) for name in ("alice.json", "bob.csv")]
     command = [sys.executable, "-m", "quantumkinf_cli", "constants", "--effect", effect, *files]
-    seconds = best_time(lambda: subprocess.run(command, check=True, capture_output=True), 2)
-    yield ["`quantumkinf constants` on two Bell arms, in wall time", duration(seconds)]
+    spent = [os.times()]
+    for _ in range(3):
+        subprocess.run(command, check=True, capture_output=True)
+        spent.append(os.times())
+    seconds = np.diff([times.children_user + times.children_system for times in spent]).min()
+    yield ["`quantumkinf constants` on two Bell arms", duration(seconds)]
     bell = [arm for file in files for arm in qk.files.read_counts(file).values()]
     seconds = timed(lambda: qk.estimate_constants(bell, effect))[0]
     yield ["`estimate_constants` on the same, with nothing compiled", duration(seconds)]

@@ -152,8 +152,8 @@ def compile_fit() -> None:
     >>> from quantumkinf.counts import compile_fit
     >>> compile_fit()  # doctest: +SKIP
     """
-    maximise_likelihood.for_work(_COMPILE_SECONDS, _COMPILE_SECONDS)
-    fit_state({"Z": [1, 1]})
+    search = maximise_likelihood.for_work(_COMPILE_SECONDS, _COMPILE_SECONDS)
+    search(PauliSettings(("Z",)).rule, np.full(2, 0.5), np.eye(2, dtype=complex) / 2, 1.0, 1.0, 0)
 
 
 def checked_fit(counts: Counts, name: str, for_check_only: bool = False) -> StateFit:
