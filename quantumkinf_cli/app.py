@@ -17,6 +17,8 @@ COMMANDS = {
     "constants": "Regret constants, with K_inf and D_inf for each arm.",
     "verify": "Check the spectral collapse numerically for each arm.",
     "simulate": "Simulate bandit policies that measure one copy at a time.",
+    "decide": "Say from the counts so far which source is best, or what to measure next.",
+    "identify": "Simulate how many shots it takes to find the best arm.",
     "search": "Search many-copy measurements for an advantage over K_inf.",
     "qdn": "Simulate entanglement routing under attack in a quantum data network.",
     "check": "Test the theorems on random instances.",

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from bandits.spectral import POLICIES, Learner
+from bandits.spectral import POLICIES, Learner, decide
 from quantumkinf.base.errors import InputError, LimitError
 from tests.spectral import plain
 from tests.spectral.instances import AWKWARD, REFERENCE
@@ -129,3 +129,55 @@ def test_eigenvalues_that_differ_by_round_off_are_one_level():
     for outcome in computed.astype(complex):
         learner.update(0, outcome)
     assert Learner.from_dict(learner.to_dict()).counts.tolist() == [[3, 3]]
+
+
+@pytest.mark.parametrize("policy", [*POLICIES, "best-arm(delta=0.01)"])
+def test_a_job_of_counts_on_named_arms_is_its_outcomes_one_by_one(policy):
+    rng, names = np.random.default_rng(0), list("abcde")
+    named, plain_learner = (Learner(policy, arms, INSTANCE.values, seed=0) for arms in (names, 5))
+    for _ in range(30):
+        arm = plain_learner.select()
+        named = Learner.from_dict(json.loads(json.dumps(named.to_dict())))
+        assert named.select() == names[arm]
+        job = dict(zip(INSTANCE.values, rng.multinomial(20, INSTANCE.laws[arm]), strict=True))
+        named.update(names[arm], job)
+        for outcome, copies in job.items():
+            plain_learner.update(arm, outcome, copies)
+    counts = {
+        name: dict(zip(INSTANCE.values, row, strict=True))
+        for name, row in zip(names, named.counts, strict=True)
+    }
+    decision = decide(counts, INSTANCE.values, 0.01 if "delta" in policy else 0.05)
+    assert named.intervals == decision.intervals
+    assert named.means == pytest.approx(decision.means)
+
+
+@pytest.mark.parametrize("policy", [*POLICIES, "best-arm"])
+def test_a_job_is_shared_as_the_policy_would_spend_it(policy):
+    learner = Learner(policy, ["good", "near", "poor"], [0, 1], seed=0)
+    assert learner.select(shots=10) == {"good": 3, "near": 3, "poor": 4}
+    for arm, passes in ("good", 900), ("near", 890), ("poor", 100):
+        learner.update(arm, {1: passes, 0: 1000 - passes})
+    before, job = learner.counts, learner.select(shots=5001)
+    assert (set(job), sum(job.values())) == ({"good", "near"}, 5001)
+    assert (learner.counts == before).all()
+    if policy == "best-arm":
+        assert job["good"] == pytest.approx(2500, rel=0.1)
+
+
+def test_the_best_arm_policy_follows_decide_to_its_end():
+    rng, learner = np.random.default_rng(0), Learner("best-arm", ["a", "b"], [-1, 1])
+    while not (decision := learner.decision()).decided:
+        assert learner.select() == decision.next_arm
+        passes = rng.binomial(50, {"a": 0.8, "b": 0.9}[decision.next_arm])
+        learner.update(decision.next_arm, {1: passes, -1: 50 - passes})
+    assert decision.best == learner.select() == "b"
+    assert learner.select(shots=10) == {"b": 10}
+
+
+@pytest.mark.parametrize("update", [("c", 1), (0, 1), ("a", {1: 5, 2: 1}), ("a", {1: 5, 0: -1})])
+def test_a_bad_job_is_refused_whole(update):
+    learner = Learner("imed", ["a", "b"], [0, 1])
+    with pytest.raises(InputError):
+        learner.update(*update)
+    assert not learner.counts.any()
