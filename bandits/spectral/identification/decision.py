@@ -182,7 +182,7 @@ def decide(
     ----------
     counts : mapping or sequence
         For each arm, a mapping from eigenvalues of the effect to their counts, or its `Counts` in
-        Pauli settings or other POVMs. An arm that has not been measured has the counts `{}`.
+        Pauli settings, polarisations or other POVMs. An arm not yet measured has the counts `{}`.
     effect : EffectLike
         The reward observable `(d, d)`. For counts by eigenvalue, a list of all its eigenvalues is
         enough.
@@ -209,7 +209,7 @@ def decide(
     ------
     InputError
         If a count is not a whole number, an outcome is no eigenvalue, `settings` do not span the
-        effect, or the counts have one projector a setting, so that the shots are unknown.
+        effect, or photon counts have no complete basis with equal exposures.
 
     Examples
     --------

@@ -39,6 +39,8 @@ MAX_SETTINGS = 243
 _OUTCOME_TOLERANCE = 1e-6
 #: How far from 1 the norm of a ket may be, as in `as_observable`.
 _KET_NORM_ALLOWANCE = 1e-3
+#: Each polarisation as the outcome of a Pauli measurement.
+_AXES, _BITS = str.maketrans("HVDARL", "ZZXXYY"), str.maketrans("HVDARL", "010101")
 
 
 class Eigenvalues:
@@ -295,10 +297,7 @@ class _Reader:
             except InputError as error:
                 raise type(error)(f"the arm {name!r}: {error}") from None
         if entry.poisson:
-            raise InputError(
-                f"the arm {name!r} has one projector a setting, so its number of shots is unknown; "
-                "give the counts of all outcomes of each setting, or use estimate_constants"
-            )
+            entry = _in_complete_bases(entry, name)
         if (entry.values % 1).any():
             raise InputError(
                 f"the counts of the arm {name!r} are not whole numbers; give the raw counts, with "
@@ -359,6 +358,39 @@ class _Reader:
     def _split(self) -> PauliSplit:
         assert self._observable is not None
         return pauli_split(self._observable, self._settings)
+
+
+def _in_complete_bases(counts: Counts, name: Any) -> Counts:
+    """Photon counts as Pauli settings, from the bases in which every projector was counted.
+
+    Given their sum, the Poisson counts of such a basis have the law of that many shots.
+    """
+    bases: dict[str, dict[str, int]] = {}
+    for row, letters in enumerate(counts.names):
+        if is_polarisation_setting(letters):
+            bases.setdefault(letters.translate(_AXES), {})[letters.translate(_BITS)] = row
+    complete = {
+        basis: {bits: counts.values[row, 0] for bits, row in rows.items()}
+        for basis, rows in bases.items()
+        if len(rows) == counts.dimension
+    }
+    for basis in complete:
+        exposures = counts.exposures[list(bases[basis].values())]
+        if np.ptp(exposures) > _OUTCOME_TOLERANCE * exposures.max():
+            raise InputError(
+                f"the arm {name!r} has unequal exposures within the basis {basis}, so its counts "
+                "are not shots; count all its projectors equally long, or use estimate_constants"
+            )
+    if not complete:
+        raise InputError(
+            f"the arm {name!r} has one projector a setting and no complete basis, such as HH, HV, "
+            "VH and VV, so its number of shots is unknown; use estimate_constants"
+        )
+    converted = Counts(complete)
+    converted.notes = counts.notes
+    if len(complete) < len(bases):
+        converted.notes += ("only the bases with counts for every projector are used",)
+    return converted
 
 
 def _listed(names: list[str], most: int = 4) -> str:

@@ -32,7 +32,7 @@ def test_a_clear_winner_an_open_case_and_a_tie():
     tie = passes((99_000, 1000), (99_000, 1000))
     assert spectral.decide(tie, [0, 1]).more_shots == inf
     assert spectral.decide(tie, [0, 1], epsilon=0.005).decided
-    assert json.loads(close.to_json())["intervals"]["A"] == list(close.intervals["A"])
+    assert json.loads(close.to_json())["intervals"]["A"] == close.intervals["A"]._asdict()
 
 
 @pytest.mark.parametrize("rates", [(0.99, 0.98), (1.0, 0.99), (0.6, 0.55, 0.5, 0.5)])
@@ -120,6 +120,15 @@ def test_readout_errors_povms_and_chosen_settings_give_the_true_mean():
         for name, (low, high) in decision.intervals.items():
             assert decision.means[name] == pytest.approx(truth, abs=1e-5)
             assert truth - 0.01 < low < truth < high < truth + 0.01
+
+
+def test_photon_counts_in_complete_bases_are_shots():
+    state = np.array([0.8, 0.36 + 0.48j])
+    kets = {"H": [1, 0], "V": [0, 1], "D": [1, 1], "A": [1, -1], "R": [1, 1j], "L": [1, -1j]}
+    photons = {k: round(1e6 * abs(np.vdot(v, state)) ** 2 / np.vdot(v, v).real) for k, v in kets.items()}
+    assert spectral.decide([photons], state).means[0] == pytest.approx(1, abs=1e-5)
+    with pytest.raises(qk.InputError, match="unequal exposures"):
+        spectral.decide([qk.Counts(photons, exposures=[1, 2, 1, 1, 1, 1])], state)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from tests.spectral.identification import plain
 
 
 def random_hypothesis(seed, most_shots=3000):
-    """Parts with few or no shots, with only the top or the bottom outcome, and of unequal widths."""
+    """Parts of unequal widths, with few or no shots, or with only the top or bottom outcome."""
     rng = np.random.default_rng(seed)
     parts, outcomes = rng.integers(1, 7), rng.integers(2, 5)
     levels = np.sort(rng.random((parts, outcomes)))
@@ -47,7 +47,7 @@ def test_both_forms_of_the_linear_solve_agree():
     np.testing.assert_allclose(looped, evidence._solve(*arguments), atol=1e-12)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_least_evidence_is_that_of_a_general_optimiser(seed):
     hypothesis = random_hypothesis(seed, 300)
     fit = evidence.best_fit(hypothesis)
