@@ -18,7 +18,13 @@ from benchmarks.timing import duration, print_table
 from quantumkinf.base.settings import PauliSettings
 
 BELL = np.outer([1, 0, 0, 1], [1, 0, 0, 1]) / 2
-THREE_LEVELS = [[0.1, 0.3, 0.6], [0.05, 0.55, 0.4], [0.3, 0.1, 0.6], [0.2, 0.5, 0.3], [0.5, 0.3, 0.2]]
+THREE_LEVELS = [
+    [0.1, 0.3, 0.6],
+    [0.05, 0.55, 0.4],
+    [0.3, 0.1, 0.6],
+    [0.2, 0.5, 0.3],
+    [0.5, 0.3, 0.2],
+]
 BASELINES = ["uniform", "elimination", "lucb", "kl-lucb"]
 
 
@@ -27,7 +33,12 @@ def white(fidelity: float) -> np.ndarray:
 
 
 def instances() -> Iterator[tuple[str, dict]]:
-    for means in [0.99, 0.98], [0.999, 0.998], [0.99, 0.98, 0.97, 0.96, 0.95], [0.5, 0.45, 0.43, 0.4]:
+    for means in (
+        [0.99, 0.98],
+        [0.999, 0.998],
+        [0.99, 0.98, 0.97, 0.96, 0.95],
+        [0.5, 0.45, 0.43, 0.4],
+    ):
         yield ", ".join(map(str, means)), {"arms": means, "effect": [0, 1]}
     yield "five arms on three levels", {"arms": THREE_LEVELS, "effect": [0, 0.5, 1]}
     if folder := os.environ.get("QUANTUMKINF_LAB_DATA"):
@@ -53,7 +64,10 @@ def shots() -> Iterator[list[str]]:
             "-" if np.isnan(least) else f"{least:,.0f}",
             f"{mean:,.0f} ± {ours.shots.std().item() / 1000**0.5:,.0f}",
             str(ours.wrong.sum().item()),
-            *(f"{ratio:,.{1 if ratio < 20 else 0}f}" for ratio in others.shots.mean("run").values / mean),
+            *(
+                f"{ratio:,.{1 if ratio < 20 else 0}f}"
+                for ratio in others.shots.mean("run").values / mean
+            ),
             duration(seconds),
         ]
 
@@ -94,7 +108,9 @@ def speed() -> Iterator[list[str]]:
     fidelities = {f"source {k}": f for k, f in enumerate(np.linspace(0.99, 0.9, 10))}
     passes = {name: int(rng.binomial(3000, f)) for name, f in fidelities.items()}
     by_eigenvalue = {name: {1: count, 0: 3000 - count} for name, count in passes.items()}
-    tables = {k: rng.multinomial(1000, settings.probabilities(white(f))) for k, f in fidelities.items()}
+    tables = {
+        k: rng.multinomial(1000, settings.probabilities(white(f))) for k, f in fidelities.items()
+    }
     in_settings = {k: dict(zip(settings.names, v.tolist(), strict=True)) for k, v in tables.items()}
     checked = {name: qk.Counts(counts) for name, counts in in_settings.items()}
     for name, counts, given, options in [
@@ -108,7 +124,9 @@ def speed() -> Iterator[list[str]]:
                 name,
                 least_cpu_time(lambda given=given: spectral.decide(given, BELL), time.process_time),
                 least_cpu_time(
-                    lambda command=command: subprocess.run(command, check=True, capture_output=True),
+                    lambda command=command: subprocess.run(
+                        command, check=True, capture_output=True
+                    ),
                     lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]),
                 ),
             ]

@@ -21,8 +21,8 @@ for first, second, fidelity in [
     ("south", "Bob", 0.992),
     ("north", "south", 0.985),
 ]:
-    graph.add_edge(first, second, fidelity=fidelity, success=0.5)
-network = qdn.Network(graph, "Alice", "Bob", paths=4, qubits=4)
+    graph.add_edge(first, second, fidelity=fidelity)
+network = qdn.Network(graph, "Alice", "Bob", paths=4, probability=0.5, qubits=4)
 # The simulated network knows these. The learner sees only passes and failures.
 fidelities = dict(zip(map("-".join, network.paths), network.fidelities, strict=True))
 

@@ -107,7 +107,9 @@ def error_at_a_tie(setting: tuple[float, bool, int], z_test: bool = False) -> It
             progress=False,
         )
         winners = int((results["chosen"] >= 0).sum())
-    yield at_most("the chance of naming a winner, and delta", _chance(winners, _RUNS), around(_DELTA))
+    yield at_most(
+        "the chance of naming a winner, and delta", _chance(winners, _RUNS), around(_DELTA)
+    )
 
 
 def _closest_tie(case: Case, best: int, rival: int, shares: Array) -> tuple[float, Array, Array]:

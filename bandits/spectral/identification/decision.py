@@ -251,7 +251,7 @@ def decision_on(
         leader = int(means.argmin() if minimise else means.argmax())
         sides, part, more = _against_threshold(tally, threshold - offset, delta, epsilon)
         above = dict(zip(names, sides, strict=True))
-    decided = part == NO_ARM
+    decided = bool(part == NO_ARM)
     next_arm = int(np.searchsorted(tally.starts, part, side="right")) - 1
     totals = np.add.reduceat(shots, tally.starts[:-1])
     return Decision(
@@ -313,7 +313,7 @@ def _against_threshold(
         fit = best_fit(opposite)
         evidence = fit.log_ratio
         if evidence >= enough:
-            evidence = evidence_against(opposite, fit.means, np.nan)[0]
+            evidence = evidence_against(opposite, fit.means, np.nan).lower
         sides.append(is_above if evidence >= enough else None)
         if evidence < enough:
             lag = fit.log_ratio - evidence or _typical_lag(opposite)
@@ -351,7 +351,7 @@ def _shots_to_best_arm(
         needed = enough + _typical_lag(hypothesis)
         if ratio >= enough:
             present = difference_at_most(tally, leader, rival, -epsilon)
-            now = evidence_against(present, best_fit(present).means, np.nan)[0]
+            now = evidence_against(present, best_fit(present).means, np.nan).lower
             needed = min(ratio + enough - now, max(needed, ratio + (enough - now) / 2))
         terms.append((a * needed, b * needed))
     a, b = np.transpose(terms)

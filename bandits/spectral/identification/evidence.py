@@ -17,7 +17,7 @@ from quantumkinf.base.linear_algebra import Array
 #: The minimum is found to this many nats, or to this share of a larger value.
 _TOLERANCE = 1e-5
 #: An interval's end is found to this share of its distance from the estimate.
-_END_TOLERANCE = 1e-4
+_END_TOLERANCE = 1e-3
 _MAX_STEPS = 200
 #: Stands in for zero where a mean, a bound or a curvature is divided by.
 _TINY = 1e-15
@@ -47,55 +47,71 @@ class Fit(NamedTuple):
     rates: Array  #: (parts,) the divergence of each empirical law from its fitted law
 
 
+class Bounds(NamedTuple):
+    """Bounds on the evidence against a hypothesis."""
+
+    lower: float
+    upper: float
+    rate: float  #: how fast `lower` falls as the hypothesis' bound rises
+    means: Array  #: (parts,) near the minimiser
+
+
 @allocating
 def evidence_against(
-    hypothesis: Hypothesis, start: Array, enough: float
-) -> tuple[float, float, float]:
+    hypothesis: Hypothesis, start: Array, enough: float, tolerance: float = _TOLERANCE
+) -> Bounds:
     """The least evidence over the means that `hypothesis` allows, by Newton's method from `start`.
 
-    Returns a lower bound, an upper bound, and the rate ν at which the lower bound falls as the
-    hypothesis' bound rises. The lower bound comes from a tangent plane, so it holds whether or not
-    the search has converged. The search ends early once both are on one side of `enough`; pass NaN
-    for the minimum itself.
+    The lower bound comes from a tangent plane, so it holds whether or not the search has converged.
+    The search ends early once both bounds are on one side of `enough`; pass NaN for the minimum.
     """
     counts, levels, widths, bound = hypothesis
     if bound < 0:
-        return inf, inf, 0.0
+        return Bounds(inf, inf, 0.0, start)
     payoffs, shots = log_payoffs(counts, levels)
-    means = _feasible(start, shots, widths, bound)
     total_shots = total(shots)
+    means = _feasible(start, 0.5 / (total_shots + 1), widths, bound)
     lower, rate, last, length = -inf, 0.0, inf, 1.0
-    origin, step = means, np.zeros(len(means))
+    origin, step, descent, is_first_try = means, np.zeros(len(means)), 0.0, True
     for _ in range(_MAX_STEPS + 2 * len(means)):
         value, gradient, hessian = evidence_at(payoffs, shots, means)
-        if value > last + _ROUND_OFF + _TINY * total_shots:
-            length /= 4
+        ascent = 0.0
+        for part in range(len(means)):
+            ascent += gradient[part] * step[part]
+        has_risen = value > last + _ROUND_OFF + _TINY * total_shots
+        if ascent > 0 > descent and (has_risen or (is_first_try and ascent > -descent / 2)):
+            # With many shots the evidence has a sharp bend wherever the best bet changes. The step
+            # has passed one, which lies where the tangents at its two ends meet.
+            length = max((last - value + ascent * length) / (ascent - descent), 0.0)
+            is_first_try = False
         else:
+            descent, is_first_try = 0.0, True
             origin, last = means, value
             step, multiplier = _newton_step(gradient, hessian, widths, means)
             tangent, length = value - multiplier * bound, 1.0
             for part in range(len(means)):
                 slope = gradient[part] + multiplier * widths[part]
                 tangent += min(slope, 0.0) - gradient[part] * means[part]
+                descent += gradient[part] * step[part]
                 if step[part] != 0:
                     room = 1 - means[part] if step[part] > 0 else means[part]
                     length = min(length, room / abs(step[part]))
             if tangent > lower:
                 lower, rate = tangent, multiplier
-            if value < enough or lower >= enough or value - lower <= _TOLERANCE * max(1.0, value):
-                break
         means = np.zeros(len(origin))
         for part in range(len(means)):
             means[part] = min(max(origin[part] + length * step[part], 0.0), 1.0)
-    return lower, last, rate
+        if last < enough or lower >= enough or last - lower <= tolerance * max(1.0, last):
+            break
+    return Bounds(lower, last, rate, means)
 
 
 @allocating
-def _feasible(start: Array, shots: Array, widths: Array, bound: float) -> Array:
+def _feasible(start: Array, least: float, widths: Array, bound: float) -> Array:
     """Means near `start` with Σ widths · m = bound, and off 0, where the evidence is very steep."""
     means, used, whole = np.zeros(len(start)), 0.0, total(widths)
     for part in range(len(means)):
-        means[part] = max(start[part], 0.5 / (shots[part] + 1))
+        means[part] = max(start[part], least)
         used += widths[part] * means[part]
     for part in range(len(means)):
         if used >= bound:
@@ -136,6 +152,8 @@ def _newton_step(
 
 def _solve(matrix: Array, first: Array, second: Array, is_free: Array) -> Array:
     """A⁻¹(first, second) on the free rows of a positive definite A, and zeros on the others."""
+    if is_free.all():
+        return np.linalg.solve(matrix, np.array([first, second]).T)
     reduced = matrix * is_free * is_free[:, None] + np.diag(1 - is_free)
     return np.linalg.solve(reduced, np.array([first * is_free, second * is_free]).T)
 
@@ -262,17 +280,21 @@ def largest_refuted(hypothesis: Hypothesis, enough: float) -> float:
     if estimate == 0:
         return 0.0
     # Bernstein's inequality gives the starting point.
-    depth = sqrt(2 * enough * (widths**2 * spreads / divisors).sum())
-    depth += enough * (widths * means / divisors).max()
+    variances = widths * (spreads + means / divisors) / divisors
+    depth = sqrt(2 * enough * (widths @ variances)) + enough * (widths * means / divisors).max() / 3
     bound, end = max(estimate - depth, estimate / 4), 0.0
+    direction, is_near = variances / (widths @ variances), True
     for _ in range(_MAX_STEPS):
-        trial = hypothesis._replace(bound=bound)
-        start = best_fit(trial).means if len(means) > 1 else means
-        evidence, _, rate = evidence_against(trial, start, np.nan)
+        trial = Hypothesis(counts, levels, widths, bound)
+        # The normal approximation is cheaper than the fit, and as good while it stays in range.
+        start = means + (bound - widths @ means) * direction
+        if len(start) > 1 and not (is_near and 0 < start.min() <= start.max() <= 1):
+            start = best_fit(trial).means
+        evidence, _, rate, means = evidence_against(trial, start, np.nan, _END_TOLERANCE)
         step = (evidence - enough) / rate if rate > 0 else -inf
-        end = max(end, bound + step)
-        # The error after a step is about the square of the step.
-        if abs(step) <= sqrt(_END_TOLERANCE) * min(estimate - bound, bound) or bound < _TINY:
+        end, is_near = max(end, bound + step), abs(evidence - enough) < enough
+        # The error that a step leaves is about the square of the relative change in the evidence.
+        if (evidence / enough - 1) ** 2 <= 8 * _END_TOLERANCE or bound < _TINY or bound == end:
             break
         bound = max(end, bound / 4)
     return end

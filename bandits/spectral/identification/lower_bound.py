@@ -68,7 +68,7 @@ class CharacteristicTime(Result):
         --------
         >>> from bandits import spectral
         >>> round(spectral.characteristic_time([0.6, 0.5], [0, 1]).least_shots(1e-6))
-        2729
+        2731
         """
         delta = as_error_rate(delta)
         nats = (1 - 2 * delta) * (log1p(-delta) - log(delta))

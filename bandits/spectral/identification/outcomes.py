@@ -7,7 +7,7 @@ list of settings that the user fixes, and never from the settings that happen to
 
 from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import sqrt
 from numbers import Complex, Number
 from typing import Any, NamedTuple
@@ -212,6 +212,7 @@ def require_distinct_rewards(count: int) -> None:
         )
 
 
+@lru_cache(maxsize=2**16)
 def _agree(first: str, second: str) -> bool:
     """Whether two Pauli words have the same letter wherever neither has I."""
     return all(a == b or "I" in (a, b) for a, b in zip(first, second, strict=True))

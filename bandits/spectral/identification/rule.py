@@ -182,7 +182,7 @@ def choose(tally: Tally, enough: float, epsilon: float, examine_all: bool) -> Ch
         priorities[rival], evidence[rival] = inf, ratios[rival]
         if ratios[rival] >= enough:
             hypothesis = difference_at_most(tally, leader, rival, -epsilon)
-            lower, upper, _ = evidence_against(hypothesis, best_fit(hypothesis).means, enough)
+            lower, upper, _, _ = evidence_against(hypothesis, best_fit(hypothesis).means, enough)
             evidence[rival] = upper if upper < enough else lower
         if evidence[rival] < enough and part == NO_ARM:
             part = neediest_part(tally, shots, leader if worth > 1 else rival)

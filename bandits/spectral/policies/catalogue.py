@@ -18,19 +18,25 @@ _CLASSES: dict[str, type[BuiltInPolicy]] = {
 POLICIES = tuple(_CLASSES)
 
 
-def as_policy(given: str | Policy | type[Policy], other_names: tuple[str, ...] = ()) -> Policy:
+def as_policy(
+    given: str | Policy | type[Policy],
+    other_names: tuple[str, ...] = (),
+    more: tuple[type[BuiltInPolicy], ...] = (),
+) -> Policy:
     """`given` itself, or the policy with a name such as "imed" or "ucb1(alpha=1)".
 
     `other_names` are further choices that the caller accepts, to be listed in an error.
+    `more` are further policies to look up by name.
     """
     if isinstance(given, Policy):
         return given
     if isinstance(given, type) and issubclass(given, BuiltInPolicy):
         return given()
     name, bracket, rest = given.partition("(") if isinstance(given, str) else ("", "", "")
-    policy = _CLASSES.get(name.strip())
+    classes = _CLASSES | {each.base_name: each for each in more}
+    policy = classes.get(name.strip())
     if policy is None:
-        names = ", ".join(POLICIES + other_names)
+        names = ", ".join([*classes, *other_names])
         raise InputError(f"policy {given!r} is unknown; choose from {names}")
     try:
         return policy(**_keywords(bracket + rest)) if bracket else policy()

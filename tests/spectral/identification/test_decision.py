@@ -125,7 +125,9 @@ def test_readout_errors_povms_and_chosen_settings_give_the_true_mean():
 def test_photon_counts_in_complete_bases_are_shots():
     state = np.array([0.8, 0.36 + 0.48j])
     kets = {"H": [1, 0], "V": [0, 1], "D": [1, 1], "A": [1, -1], "R": [1, 1j], "L": [1, -1j]}
-    photons = {k: round(1e6 * abs(np.vdot(v, state)) ** 2 / np.vdot(v, v).real) for k, v in kets.items()}
+    photons = {
+        k: round(1e6 * abs(np.vdot(v, state)) ** 2 / np.vdot(v, v).real) for k, v in kets.items()
+    }
     assert spectral.decide([photons], state).means[0] == pytest.approx(1, abs=1e-5)
     with pytest.raises(qk.InputError, match="unequal exposures"):
         spectral.decide([qk.Counts(photons, exposures=[1, 2, 1, 1, 1, 1])], state)

@@ -51,7 +51,7 @@ def test_both_forms_of_the_linear_solve_agree():
 def test_the_least_evidence_is_that_of_a_general_optimiser(seed):
     hypothesis = random_hypothesis(seed, 300)
     fit = evidence.best_fit(hypothesis)
-    lower, _, _ = evidence.evidence_against(hypothesis, fit.means, np.nan)
+    lower = evidence.evidence_against(hypothesis, fit.means, np.nan).lower
     reference = plain.least_evidence(hypothesis)
     assert reference - 1e-3 * max(1, reference) <= lower <= reference + 1e-7
     assert lower <= fit.log_ratio + 1e-7
@@ -62,7 +62,7 @@ def test_the_search_closes_its_bracket_up_to_1e10_shots():
         hypothesis = random_hypothesis(seed, 10 ** (1 + seed % 10))
         fit = evidence.best_fit(hypothesis)
         if fit.log_ratio > 1:
-            lower, upper, _ = evidence.evidence_against(hypothesis, fit.means, np.nan)
+            lower, upper, _, _ = evidence.evidence_against(hypothesis, fit.means, np.nan)
             assert abs(upper - lower) <= 1e-4 * max(1, upper), seed
 
 

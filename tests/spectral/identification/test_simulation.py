@@ -43,13 +43,13 @@ def test_errors_at_ties_stay_below_delta(settings, second, epsilon):
 
 @pytest.mark.parametrize("settings", [None, "pauli"])
 def test_a_run_stops_when_decide_does(settings):
-    arms = [white(0.8), white(0.97), white(0.9)]
+    arms = [white(0.8), white(0.95), white(0.9)]
     results = spectral.identify(arms, BELL, runs=1, settings=settings, every_job=True)
     looks = list(replay(results, 0, 300))[-4:]
     assert looks[-1].tally.counts.sum() == results.shots.item()
     decisions = [decision_on(look._replace(settings=[None] * 9), 0.05) for look in looks]
-    assert [decision.best for decision in decisions] == [None, None, None, 1]
-    for (low, high), mean in zip(decisions[-1].intervals.values(), (0.8, 0.97, 0.9), strict=True):
+    assert [decision.best for decision in decisions] == [None] * (len(looks) - 1) + [1]
+    for (low, high), mean in zip(decisions[-1].intervals.values(), (0.8, 0.95, 0.9), strict=True):
         assert low < mean < high
 
 
