@@ -141,10 +141,11 @@ def identification_converse(case: Case, factor: float = 1.0) -> Iterator[Compari
     if np.sort(spectrum.gaps)[1] <= _LEAST_GAP * np.ptp(spectrum.values):
         return
     time, best = spectral.characteristic_time(case.arms, case.effect), int(spectrum.gaps.argmin())
+    rivals: list[int] = np.flatnonzero(spectrum.gaps).tolist()
     measurements = [basis_effects(np.linalg.eigh(case.effect)[1])]
     measurements += [random_povm(rng, case.dimension, 2 * case.dimension) for _ in range(3)]
     for shares in time.weights, rng.dirichlet(np.ones(len(case.arms))):
-        ties = {k: _closest_tie(case, best, k, shares) for k in np.flatnonzero(spectrum.gaps)}
+        ties = {k: _closest_tie(case, best, k, shares) for k in rivals}
         rival = min(ties, key=lambda arm: ties[arm][0])
         information = 0.0
         for arm, witness in zip((best, rival), ties[rival][1:], strict=True):

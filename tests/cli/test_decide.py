@@ -57,3 +57,14 @@ def test_faults_are_named(run, tmp_path, name, text, options, message):
     outcome = run("decide", path, *(path if word == "FILE" else word for word in options.split()))
     assert outcome.status == 1
     assert message in outcome.err
+
+
+def test_identify_saves_what_the_library_computes(run, tmp_path):
+    options = "--delta", "0.05,1e-6", "--runs", 3, "--settings", "Z", "--out", tmp_path
+    report = run("identify", *options, "--json").json
+    results = spectral.identify([0.5, 0.95], [0, 1], [0.05, 1e-6], runs=3)
+    shots = results.shots.mean(["rule", "run"]).values.tolist()
+    assert [row["shots"] for row in report["rules"]] == shots
+    assert {"results.nc", "shots.png", "intervals.png"} <= {
+        path.name for path in tmp_path.iterdir()
+    }

@@ -274,13 +274,15 @@ def decision_on(
     )
 
 
-def confidence_sequences(observations: Observations, delta: float) -> list[Interval]:
-    """An interval for each arm's mean. All hold at every look, except with the chance `delta`."""
+def confidence_sequences(
+    observations: Observations, delta: float, chosen: Iterable[int] | None = None
+) -> list[Interval]:
+    """The `chosen` arms' intervals. All arms' hold at every look, but for a chance `delta`."""
     tally, (least, most) = observations.tally, observations.spectrum
     arms = len(tally.floors)
     enough, intervals = log(2 * arms) - log(delta), []
     ceilings = tally.floors + np.add.reduceat(tally.widths, tally.starts[:-1])
-    for arm in range(arms):
+    for arm in range(arms) if chosen is None else chosen:
         rise = largest_refuted(difference_at_most(tally, arm, NO_ARM, 0.0), enough)
         fall = largest_refuted(difference_at_most(tally, NO_ARM, arm, 0.0), enough)
         ends = tally.floors[arm] + rise, ceilings[arm] - fall
@@ -338,7 +340,7 @@ def _shots_to_best_arm(
     sizes = np.diff(tally.starts)
     shares = tally.widths / np.add.reduceat(tally.widths, tally.starts[:-1]).repeat(sizes)
     one_shot = tally._replace(counts=tally.counts * (shares / shots)[:, None])
-    rivals = np.flatnonzero(evidence < enough)
+    rivals = np.flatnonzero(evidence < enough).tolist()
     terms = []
     for rival in rivals:
         hypothesis = difference_at_most(one_shot, leader, rival, -epsilon)

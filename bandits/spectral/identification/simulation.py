@@ -249,8 +249,8 @@ def replay(results: xr.Dataset, run: int, looks: int) -> Iterator[Observations]:
     task = Run(RULES[0], laws, np.ones(arms), delta, epsilon, batch, max_shots, bool(every_job))
     seed, names = int(results.attrs["seed"]), results["arm"].values.tolist()
     last = task.until(max_shots, run_generator(seed, run)).rounds
-    jobs = np.geomspace(arms * parts, max(last / batch, arms * parts), looks).round()
-    for shots in np.unique(np.minimum(jobs * batch, last)[jobs * last > 0]):
+    jobs = np.geomspace(arms * parts, max(last // batch, arms * parts), looks).round()
+    for shots in np.unique(np.append(np.minimum(jobs * batch, last), last)):
         # A stretch that a look cuts short is drawn afresh, with the same law.
         counts = task.until(int(shots), run_generator(seed, run)).state.counts
         low, high = results["spectrum"].values

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 
 import quantumkinf as qk
 from bandits import experiments, spectral
+from bandits.plots.identification import plot_intervals, plot_shots
 from bandits.spectral.identification.decision import decision_on
 from bandits.spectral.identification.simulation import replay
 from tests.spectral.identification.plain import BELL, BELL_PROJECTOR, white
@@ -88,3 +90,14 @@ def test_a_tie_at_the_default_budget_is_undecided():
 def test_bad_options_are_refused(options):
     with pytest.raises(qk.InputError):
         spectral.identify([0.9, 0.7], [0, 1], **options)
+
+
+def test_the_plots_show_the_results_on_the_given_axes():
+    options = {"runs": 3, "max_shots": 3000, "rules": ["best-arm", "lucb"]}
+    results = spectral.identify({"$a": 0.9, "b": 0.7}, [0, 1], [0.05, 1e-6], **options)
+    left, right = Figure().subplots(1, 2)
+    assert plot_shots(results, ax=left) is plot_intervals(results, 2, ax=right)
+    np.testing.assert_allclose(left.lines[0].get_ydata(), results.shots[:, 0].mean("run"))
+    np.testing.assert_allclose(left.lines[-1].get_ydata(), results.least_shots)
+    assert "some runs undecided" in [text.get_text() for text in left.get_legend().get_texts()]
+    assert right.lines[0].get_xdata()[-1] == results.shots[0, 0, 2]
