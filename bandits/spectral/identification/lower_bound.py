@@ -163,9 +163,10 @@ def time_of(spectrum: SpectralLaws, names: list[str] | list[int]) -> Characteris
         raise ConvergenceError(f"T* could be bracketed only to [{lower:.9g}, {upper:.9g}]")
     weights = np.ones(len(names))
     weights[~is_best] = ratios
-    ends = max(min(lower, upper) * (1 - noise), 0.0), max(lower, upper) * (1 + noise)
-    value = float(lower + upper) / 2
-    return CharacteristicTime(value, *map(float, ends), weights / weights.sum(), names)
+    lower, upper = sorted([float(lower), float(upper)])
+    value = (lower + upper) / 2
+    lower, upper = max(lower * (1 - noise), 0.0), upper * (1 + noise)
+    return CharacteristicTime(value, lower, upper, weights / weights.sum(), names)
 
 
 class _Point(NamedTuple):

@@ -123,7 +123,7 @@ def pauli_split(observable: Observable, settings: str | Iterable[str] | None) ->
     coefficients = pauli_coefficients(observable.as_exact_and_centred().matrix)
     negligible = max(sqrt(0.5) * (observable.step or 0.0), float(observable.resolution))
     places = np.flatnonzero(abs(coefficients[1:]) > negligible) + 1
-    terms = {word_at(place, qubits): coefficients[place] for place in places}
+    terms = {word_at(place, qubits): coefficients[place] for place in places.tolist()}
 
     outcomes, rewards = np.arange(dimension), np.zeros((max(len(words), MAX_SETTINGS), dimension))
     for term in sorted(terms, key=lambda term: term.count("I")):
@@ -166,7 +166,7 @@ def povm_parts(observable: Observable, counts: Counts) -> list[Part]:
     """An arm's counts in general settings. The split is made from all of them."""
     rewards = counts.weights(observable.as_exact_and_centred().matrix, by_shots=False)
     # The shorter POVMs are padded with outcomes that cannot occur.
-    possible = counts.settings.effects().any(axis=(-1, -2))
+    possible = abs(counts.settings.effects()).max(axis=(-1, -2)) > 0
     parts = [
         Part(name, values[kept], row[kept])
         for name, values, row, kept in zip(
