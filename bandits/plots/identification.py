@@ -74,8 +74,9 @@ def plot_shots(results: xr.Dataset, *, ax: Axes | None = None) -> Figure:
         key = Line2D([], [], **{**guide_style(""), "marker": "o", "markerfacecolor": "none"})
         legend.append((key, "some runs undecided"))
     bound = table[np.isfinite(table["least_shots"]) & (table["least_shots"] > 0)]
+    bound = bound.drop_duplicates("delta")
     if len(bound):
-        style = {**guide_style(), "marker": "_" if bound["delta"].nunique() == 1 else ""}
+        style = {**guide_style(), "marker": "_" if len(bound) == 1 else ""}
         (line,) = panel.plot(bound["nats"], bound["least_shots"], **style)
         legend.append((line, r"$\mathrm{kl}(\delta, 1 - \delta)\,T^*$"))
     panel.set(xscale="log", yscale="log", xlabel=r"$\ln(1/\delta)$", ylabel="mean shots")

@@ -10,7 +10,7 @@ import numpy as np
 from bandits.spectral.identification.evidence import (
     Hypothesis,
     best_fit,
-    evidence_against,
+    compare_evidence,
     largest_refuted,
 )
 from bandits.spectral.identification.outcomes import Observations, as_observations
@@ -312,14 +312,11 @@ def _against_threshold(
             opposite = difference_at_most(tally, arm, NO_ARM, threshold - epsilon)
         else:
             opposite = difference_at_most(tally, NO_ARM, arm, -threshold - epsilon)
-        fit = best_fit(opposite)
-        evidence = fit.log_ratio
-        if evidence >= enough:
-            evidence = evidence_against(opposite, fit.means, np.nan).lower
+        evidence = compare_evidence(opposite, enough)
         sides.append(is_above if evidence >= enough else None)
         if evidence < enough:
-            lag = fit.log_ratio - evidence or _typical_lag(opposite)
-            ratio = fit.log_ratio
+            ratio = best_fit(opposite).log_ratio
+            lag = ratio - evidence or _typical_lag(opposite)
             more += totals[arm] * ((enough + lag) / ratio - 1) if ratio > 0 else inf
     open_arms = [arm for arm, side in enumerate(sides) if side is None]
     if not open_arms:
@@ -351,10 +348,8 @@ def _shots_to_best_arm(
         a, b = np.clip([own, 1 - own], 0, 1) / fit.log_ratio
         ratio = 1 / (a / totals[leader] + b / totals[rival])
         needed = enough + _typical_lag(hypothesis)
-        if ratio >= enough:
-            present = difference_at_most(tally, leader, rival, -epsilon)
-            now = evidence_against(present, best_fit(present).means, np.nan).lower
-            needed = min(ratio + enough - now, max(needed, ratio + (enough - now) / 2))
+        if ratio >= needed:  # The lag is larger than is typical.
+            needed = ratio + enough - evidence[rival]
         terms.append((a * needed, b * needed))
     a, b = np.transpose(terms)
     least = max(totals[leader], a.max())

@@ -19,6 +19,8 @@ _TOLERANCE = 1e-5
 #: An interval's end is found to this share of its distance from the estimate.
 _END_TOLERANCE = 1e-3
 _MAX_STEPS = 200
+#: A likelihood ratio of this many times the evidence needed, plus a nat a part, is mostly enough.
+_AMPLE = 4.0
 #: Stands in for zero where a mean, a bound or a curvature is divided by.
 _TINY = 1e-15
 #: The relative round-off in a long sum. A curvature, being a variance, is no better known.
@@ -104,6 +106,31 @@ def evidence_against(
         if last < enough or lower >= enough or last - lower <= tolerance * max(1.0, last):
             break
     return Bounds(lower, last, rate, means)
+
+
+@allocating
+def compare_evidence(hypothesis: Hypothesis, enough: float) -> float:
+    """A bound on the evidence against `hypothesis` that is on the same side of `enough`.
+
+    Overwhelming evidence has so many sharp bends that its minimum is slow to find. By Jensen's
+    inequality it is at least 1/s times the evidence of a share s of the counts, tried first.
+    """
+    counts, levels, widths, bound = hypothesis
+    fit = best_fit(hypothesis)
+    if not enough <= fit.log_ratio < inf:
+        return fit.log_ratio
+    share = min(_AMPLE * (enough + len(widths)) / fit.log_ratio, 1.0)
+    while True:
+        fewer = np.zeros(counts.shape)
+        for part in range(len(counts)):
+            for outcome in range(counts.shape[1]):
+                fewer[part, outcome] = share * counts[part, outcome]
+        trial = Hypothesis(fewer, levels, widths, bound)
+        lower, upper, _, _ = evidence_against(trial, fit.means, enough, _TOLERANCE)
+        found = upper if upper < enough else lower
+        if found >= enough or share == 1:
+            return found
+        share = min(_AMPLE * share, 1.0)
 
 
 @allocating
@@ -290,7 +317,10 @@ def largest_refuted(hypothesis: Hypothesis, enough: float) -> float:
         start = means + (bound - widths @ means) * direction
         if len(start) > 1 and not (is_near and 0 < start.min() <= start.max() <= 1):
             start = best_fit(trial).means
-        evidence, _, rate, means = evidence_against(trial, start, np.nan, _END_TOLERANCE)
+        evidence, upper, rate, means = evidence_against(trial, start, np.nan, _END_TOLERANCE)
+        if upper - evidence > enough:  # far below the end, where the minimum is slow to find
+            bound, is_near = (bound + estimate) / 2, False
+            continue
         step = (evidence - enough) / rate if rate > 0 else -inf
         end, is_near = max(end, bound + step), abs(evidence - enough) < enough
         # The error that a step leaves is about the square of the relative change in the evidence.

@@ -13,7 +13,7 @@ from bandits.spectral.identification.evidence import (
     Hypothesis,
     allocating,
     best_fit,
-    evidence_against,
+    compare_evidence,
     total,
 )
 from bandits.spectral.policies.interface import (
@@ -182,8 +182,7 @@ def choose(tally: Tally, enough: float, epsilon: float, examine_all: bool) -> Ch
         priorities[rival], evidence[rival] = inf, ratios[rival]
         if ratios[rival] >= enough:
             hypothesis = difference_at_most(tally, leader, rival, -epsilon)
-            lower, upper, _, _ = evidence_against(hypothesis, best_fit(hypothesis).means, enough)
-            evidence[rival] = upper if upper < enough else lower
+            evidence[rival] = compare_evidence(hypothesis, enough)
         if evidence[rival] < enough and part == NO_ARM:
             part = neediest_part(tally, shots, leader if worth > 1 else rival)
             if shots[fewest] * shots[fewest] <= total(shots):  # No estimate may stay poor for ever.
