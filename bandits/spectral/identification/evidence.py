@@ -309,7 +309,7 @@ def largest_refuted(hypothesis: Hypothesis, enough: float) -> float:
     # Bernstein's inequality gives the starting point.
     variances = widths * (spreads + means / divisors) / divisors
     depth = sqrt(2 * enough * (widths @ variances)) + enough * (widths * means / divisors).max() / 3
-    bound, end = max(estimate - depth, estimate / 4), 0.0
+    bound, end, low, high = max(estimate - depth, estimate / 4), 0.0, 0.0, estimate
     direction, is_near = variances / (widths @ variances), True
     for _ in range(_MAX_STEPS):
         trial = Hypothesis(counts, levels, widths, bound)
@@ -318,13 +318,11 @@ def largest_refuted(hypothesis: Hypothesis, enough: float) -> float:
         if len(start) > 1 and not (is_near and 0 < start.min() <= start.max() <= 1):
             start = best_fit(trial).means
         evidence, upper, rate, means = evidence_against(trial, start, np.nan, _END_TOLERANCE)
-        if upper - evidence > enough:  # far below the end, where the minimum is slow to find
-            bound, is_near = (bound + estimate) / 2, False
-            continue
         step = (evidence - enough) / rate if rate > 0 else -inf
         end, is_near = max(end, bound + step), abs(evidence - enough) < enough
+        low, high = (bound, high) if upper >= enough else (low, bound)
         # The error that a step leaves is about the square of the relative change in the evidence.
-        if (evidence / enough - 1) ** 2 <= 8 * _END_TOLERANCE or bound < _TINY or bound == end:
+        if (evidence / enough - 1) ** 2 <= 8 * _END_TOLERANCE or high - low < _TINY:
             break
-        bound = max(end, bound / 4)
+        bound = bound + step if low < bound + step < high else (3 * low + high) / 4
     return end
