@@ -8,8 +8,12 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from itertools import chain
 from math import ceil
 from numbers import Real
+from pkgutil import walk_packages
 from random import Random
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -18,7 +22,9 @@ from typing import Any
 from hypothesis import HealthCheck, Phase, Verbosity, find, settings
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import NoSuchExample
+from joblib import cpu_count
 
+from bandits.experiments.workers import map_on_cores
 from proofs_check.cases import Case, cases_of
 from proofs_check.claims import (
     achievability,
@@ -27,6 +33,8 @@ from proofs_check.claims import (
     concentration,
     converses,
     divergences,
+    extensions,
+    memory,
     network,
     neural,
     oracles,
@@ -34,7 +42,7 @@ from proofs_check.claims import (
     symbolic,
     variational,
 )
-from proofs_check.definition import Claim
+from proofs_check.definition import Claim, Control
 from proofs_check.estimates import Comparison
 from proofs_check.report import Failure, Outcome, Report
 from quantumkinf.base.conversion import as_count
@@ -56,6 +64,8 @@ _MODULES = (
     concentration,
     achievability,
     blocks,
+    memory,
+    extensions,
     network,
     neural,
 )
@@ -85,6 +95,7 @@ def check(
     seed: int = 0,
     budget: float = 1.0,
     on_outcome: Callable[[Outcome], None] | None = None,
+    jobs: int | None = 1,
 ) -> Report:
     """Try to refute claims, and check that their negative controls are refuted.
 
@@ -106,6 +117,9 @@ def check(
         often each arm is tried, with fresh measurements, channels and policies.
     on_outcome : callable, optional
         Called with each claim's `Outcome` as soon as it is known.
+    jobs : int or None
+        How many processes share the claims of the catalogue; None for one on each core. Claims of
+        your own are checked in this process.
 
     Returns
     -------
@@ -138,13 +152,43 @@ def check(
         raise LimitError(
             f"the arms have dimension {cases[0].dimension}; for these claims the limit is {limit}"
         )
+    shared = [claim.name for claim in chosen if CLAIMS.get(claim.name) is claim]
+    workers = min(cpu_count() if jobs is None else as_count(jobs, "jobs"), len(shared))
+    shared = shared if workers > 1 else []
+    own = (_outcome(claim, seed, budget, cases) for claim in chosen if claim.name not in shared)
     outcomes = {}
-    for claim in chosen:
-        given = _reseeded(cases, seed, budget) if cases and claim.takes_instances else None
-        outcomes[claim.name] = try_to_refute(claim, seed, budget, given)
+    for outcome in chain(_in_workers(shared, workers, seed, budget, cases), own):
+        outcomes[outcome.claim.name] = outcome
         if on_outcome:
-            on_outcome(outcomes[claim.name])
-    return Report(outcomes, seed, budget)
+            on_outcome(outcome)
+    return Report({claim.name: outcomes[claim.name] for claim in chosen}, seed, budget)
+
+
+def _outcome(claim: Claim, seed: int, budget: float, cases: list[Case] | None) -> Outcome:
+    given = _reseeded(cases, seed, budget) if cases and claim.takes_instances else None
+    return try_to_refute(claim, seed, budget, given)
+
+
+def _in_workers(
+    names: list[str], workers: int, seed: int, budget: float, cases: list[Case] | None
+) -> Iterator[Outcome]:
+    """Claims hold strategies, which cannot be sent between processes, so they go by name."""
+    if names:
+        check_one = partial(_in_a_worker, seed=seed, budget=budget, cases=cases)
+        for name, findings in map_on_cores(check_one, names, workers, "Use fewer jobs"):
+            yield Outcome(CLAIMS[name], **findings)
+
+
+def _in_a_worker(
+    name: str, seed: int, budget: float, cases: list[Case] | None
+) -> tuple[str, dict[str, Any]]:
+    # Hypothesis draws constants from the modules that are loaded. Loading all of them first keeps
+    # a claim's cases from depending on which claims this worker has checked before.
+    for package in "quantumkinf", "bandits":
+        for module in walk_packages(import_module(package).__path__, f"{package}."):
+            import_module(module.name)
+    findings = vars(_outcome(CLAIMS[name], seed, budget, cases))
+    return name, {field: value for field, value in findings.items() if field != "claim"}
 
 
 def select(claims: Selection | None = None) -> list[Claim]:
@@ -188,12 +232,19 @@ def try_to_refute(
         tally.refutes_any(case for case in given if case.dimension <= claim.max_dimension)
     elif not tally.refutes_any(claim.examples):
         _search(tally, round(budget * claim.draws), Random(f"{claim.name} {seed}"))
-    control = _Tally(claim, **claim.control.variant)
-    control.refutes_any(claim.examples)
-    # A control that raised has not been refuted.
-    refutation = control.worst if control.worst and not control.worst.holds else None
+    found = [_refutation(claim, control) for control in claim.controls]
+    refutations = [comparison for comparison in found if comparison is not None]
+    nearest = max(refutations, key=lambda comparison: comparison.margin, default=None)
+    refutation = nearest if len(refutations) == len(found) else None
     seconds = process_time() - started
     return Outcome(claim, tally.cases, tally.worst, tally.failure, refutation, seconds)
+
+
+def _refutation(claim: Claim, control: Control) -> Comparison | None:
+    """A control that raised has not been refuted."""
+    tally = _Tally(claim, **control.variant)
+    tally.refutes_any(claim.examples)
+    return tally.worst if tally.worst and not tally.worst.holds else None
 
 
 class _Tally:

@@ -65,6 +65,8 @@ class Claim:
         The claim in words, and where it comes from.
     control : Control
         The false variant.
+    further_controls : sequence of Control
+        Other false variants. Each must be refuted too.
     evidence : Evidence
         What a pass shows.
     examples : sequence
@@ -89,11 +91,16 @@ class Claim:
     statement: str
     source: str
     control: Control
+    further_controls: Sequence[Control] = ()
     evidence: Evidence = Evidence.PROPERTY
     examples: Sequence[Any] = (BUILT_IN_CASE,)
     strategy: SearchStrategy[Any] | None = None
     draws: int = 100
     max_dimension: int = 64
+
+    @property
+    def controls(self) -> tuple[Control, ...]:
+        return self.control, *self.further_controls
 
     @property
     def takes_instances(self) -> bool:

@@ -61,8 +61,8 @@ class Outcome:
     failure : Failure or None
         The case that refuted the claim, if any.
     control_refutation : Comparison or None
-        The comparison that refuted the negative control. If there is none, the check has not
-        passed.
+        The comparison that refuted the negative control or, of several, the one that came nearest
+        to holding. If a control was not refuted, it is None and the check has not passed.
     seconds : float
         The CPU time taken.
 
@@ -181,5 +181,5 @@ def describe(claim: Claim) -> dict[str, str]:
         "statement": claim.statement,
         "source": claim.source,
         "evidence": str(claim.evidence),
-        "control": claim.control.statement,
+        "control": " ".join(control.statement for control in claim.controls),
     }

@@ -44,17 +44,17 @@ class Round(NamedTuple):
 
 class Transcripts(NamedTuple):
     true_laws: Array  #: (policies, transcripts)
-    other_laws: Array
+    other_laws: Array  #: likewise, after any leading axis of σ
     pulls: Array  #: (policies,): E[N], of the first arm under the true hypothesis
 
 
 def enumerate_transcripts(
     policy: Sequence[Round], rho: Array, sigma: Array, second_arm: Array
 ) -> Transcripts:
-    """A transcript lists each round's arm and outcome."""
-    copies = np.array([[rho, second_arm], [sigma, second_arm]])
+    """A transcript lists each round's arm and outcome. `sigma` may be a stack of alternatives."""
+    copies = np.array([[state, second_arm] for state in (rho, *sigma.reshape(-1, *rho.shape))])
     # (hypotheses, policies, records, m, m), each with the record's probability as its trace.
-    registers = np.ones((2, 1, 1, 1, 1))
+    registers = np.ones((len(copies), 1, 1, 1, 1))
     pulls = np.zeros(1)
     for chances, kraus in policy:
         if chances is None:
@@ -67,8 +67,8 @@ def enumerate_transcripts(
             held = held * np.stack([chances, 1 - chances], -1)[..., None, None]
         after = kraus @ held[..., None, :, :] @ dagger(kraus)
         registers = after.reshape(*after.shape[:2], -1, *after.shape[-2:])
-    true_laws, other_laws = _traces(registers).clip(0)
-    return Transcripts(true_laws, other_laws, pulls)
+    laws = _traces(registers).clip(0)
+    return Transcripts(laws[0], laws[1:] if sigma.ndim > 2 else laws[1], pulls)
 
 
 def _traces(matrices: Array) -> Array:

@@ -6,9 +6,9 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,12 +82,23 @@ def in_process(plan: Plan) -> Outcomes:
 
 def on_local_cores(plan: Plan, workers: int) -> Outcomes:
     """Run the batches in `workers` local processes, and yield them as they finish."""
-    import joblib
-    from joblib.externals.loky.process_executor import TerminatedWorkerError
-
     for task, queue in zip(plan.tasks, plan.queues, strict=True):
         if queue and task.prepare:
             task.prepare()
+    advice = (
+        "Runs in a store or --out folder are kept: repeat the call or command to resume, if need "
+        "be with fewer workers"
+    )
+    yield from map_on_cores(run_batch, plan.batches(workers), workers, advice)
+
+
+def map_on_cores(
+    function: Callable[[Any], Any], items: Iterable[Any], workers: int, advice: str
+) -> Generator[Any, None, None]:
+    """Yield `function(item)` for each item as it finishes. `advice` is given if a worker dies."""
+    import joblib
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
     parallel = joblib.Parallel(
         workers,
         return_as="generator_unordered",
@@ -98,13 +109,12 @@ def on_local_cores(plan: Plan, workers: int) -> Outcomes:
     )
     outcomes = None
     try:
-        outcomes = parallel(map(joblib.delayed(run_batch), plan.batches(workers)))
+        outcomes = parallel(map(joblib.delayed(function), items))
         for outcome in outcomes:  # noqa: UP028 (`yield from` would close it outside the filter)
             yield outcome
     except TerminatedWorkerError:
         raise ChildProcessError(
-            "a worker process was killed, perhaps for lack of memory. Runs in a store or --out "
-            "folder are kept: repeat the call or command to resume, if need be with fewer workers"
+            f"a worker process was killed, perhaps for lack of memory. {advice}"
         ) from None
     finally:
         if outcomes is not None:

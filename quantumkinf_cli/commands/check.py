@@ -36,6 +36,7 @@ def check(
     threshold: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None,
     seed: Count = 0,
     budget: float = 1.0,
+    jobs: Count | None = None,
     out: Path = Path("counterexamples"),
     list_claims: Annotated[bool, Parameter(name="--list")] = False,
     json: JsonFlag = False,
@@ -53,6 +54,8 @@ def check(
         Fixes every random choice.
     budget
         Multiplies the number of cases. With 0, only the fixed examples are checked.
+    jobs
+        How many processes share the claims. By default, one for each core.
     out
         The folder for counterexamples. It is made only if a claim fails.
     list_claims
@@ -87,7 +90,9 @@ def check(
     if own:
         given = {"arms": own.arms, "effect": own.effect, "threshold": own.threshold}
     with compiling_notice():
-        report = proofs_check.check(names, **given, seed=seed, budget=budget, on_outcome=note)
+        report = proofs_check.check(
+            names, **given, seed=seed, budget=budget, on_outcome=note, jobs=jobs
+        )
     if json:
         written = {name: str(path) for name, path in files.items() if path}
         adjustments = own.adjustments if own else ()

@@ -134,3 +134,9 @@ def test_awkward_instances_raise_no_false_alarm(arms, effect, threshold):
 def test_bad_input_is_refused_with_its_cause(arguments, error, words):
     with pytest.raises(error, match=words):
         check(**arguments)
+
+
+def test_every_control_of_a_claim_must_be_refuted():
+    floor = CLAIMS["sequential-floor"]
+    weakened = replace(floor, further_controls=[Control("Half of the floor holds.", factor=0.5)])
+    assert check(weakened, budget=0).outcomes[floor.name].verdict == "CONTROL MISSED"
