@@ -18,6 +18,7 @@ SIMULATORS = {"spectral": (spectral, "policy"), "routing": (qdn, "agent")}
 
 def test_no_sample_is_left_unread():
     read = {*SIMULATORS, "learner.json", "qubit.toml", "qutrit.json", "routing.toml"}
+    read.add("constants.csv")  # in tests/cli/test_out.py
     assert {path.name for path in RELEASED.iterdir()} == read
 
 

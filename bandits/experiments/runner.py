@@ -86,15 +86,9 @@ def run_experiment(
     >>> dict(experiments.run_experiment([task], layout, runs=5).face.sizes)
     {'die': 1, 'run': 5}
     """
-    runs = as_runs(runs)
-    seed = as_count(seed, "seed", 0, 2**63 - 1)
     workers = _worker_count(workers)
-    check_tasks(tasks, layout, runs)
-    labels = [task.label for task in tasks]
-    keys = [_key(task, seed, stored=store is not None) for task in tasks]
-    table = RunTable(describe(layout, labels, keys, runs, seed), layout.variables)
-    if save_to is not None:
-        check_replaceable(save_to, table.description, pending=layout.variables)
+    table = checked_table(tasks, layout, runs, seed, store is not None, save_to)
+    labels, seed = [task.label for task in tasks], table.description.attrs["seed"]
     stored = None if store is None else RunStore(Path(store).expanduser(), table)
     if stored:
         stored.start(labels, seed)
@@ -116,6 +110,24 @@ def run_experiment(
     if save_to is not None:
         _save_or_set_aside(results, Path(save_to).expanduser())
     return results
+
+
+def checked_table(
+    tasks: Sequence[Task],
+    layout: Layout,
+    runs: int,
+    seed: int,
+    stored: bool,
+    save_to: PathLike | None,
+) -> RunTable:
+    """The empty table of an experiment, once it is known to be valid and `save_to` may take it."""
+    runs, seed = as_runs(runs), as_count(seed, "seed", 0, 2**63 - 1)
+    check_tasks(tasks, layout, runs)
+    labels, keys = [task.label for task in tasks], [_key(task, seed, stored) for task in tasks]
+    table = RunTable(describe(layout, labels, keys, runs, seed), layout.variables)
+    if save_to is not None:
+        check_replaceable(save_to, table.description, pending=layout.variables)
+    return table
 
 
 def as_runs(runs: int) -> int:

@@ -34,6 +34,7 @@ from quantumkinf.plots.style import (
     panels_for,
     plain,
 )
+from quantumkinf.regret.floors import regret_floor
 
 #: The policies whose index meets the best mean where pulls · K_inf = g(T, pulls).
 _PREDICTABLE = ("kl-ucb", "kl-ucb-log", "kl-ucb-plus")
@@ -63,7 +64,13 @@ def figures(results: xr.Dataset) -> dict[str, Figure]:
     return {"regret": plot_regret(results), "pulls": plot_pulls(results)}
 
 
-def plot_regret(results: xr.Dataset, *, ax: Axes | None = None) -> Figure:
+def plot_regret(
+    results: xr.Dataset,
+    *,
+    floor: bool = False,
+    regret_budget: float | None = None,
+    ax: Axes | None = None,
+) -> Figure:
     """Mean regret with 95% bands, beside the asymptote C ln T and the bound for `kl-ucb`.
 
     The bound is left out with batches or delays, for which it is not proved. Where each run drew
@@ -73,6 +80,11 @@ def plot_regret(results: xr.Dataset, *, ax: Axes | None = None) -> Figure:
     ----------
     results : xarray.Dataset
         From `spectral.simulate`, or one point of a sweep.
+    floor : bool
+        Also draw `regret_floor`. It holds for any policy, with any quantum memory, whose regret is
+        at most `regret_budget` on every instance. The legend states that assumption.
+    regret_budget : float, optional
+        In the units of F. By default (f_max − f_min) √(KT), for K arms. Giving it draws the floor.
     ax : matplotlib Axes, optional
         Where to draw. By default, a new figure.
 
@@ -83,7 +95,7 @@ def plot_regret(results: xr.Dataset, *, ax: Axes | None = None) -> Figure:
     Raises
     ------
     InputError
-        If `results` hold several points of a sweep.
+        If `results` hold several points of a sweep, or a floor is asked of several instances.
 
     Examples
     --------
@@ -97,14 +109,16 @@ def plot_regret(results: xr.Dataset, *, ax: Axes | None = None) -> Figure:
     legend = _draw_policies(panel, results["regret"], (0, results["gap"].max() * results["time"]))
     ends = results["regret"].isel(time=-1).mean("run").values
     if not is_drawn_afresh(results):
-        horizons = np.unique(np.geomspace(times[0], times[-1], _THEORY_POINTS).round())
         if is_shot_by_shot(results):
+            horizons = _theory_times(results)
             bounds = regret_bounds_over_time(stored_laws(results), horizons)
             legend.append((panel.plot(horizons, bounds, **guide_style(":"))[0], "bound for kl-ucb"))
             ends = np.append(ends, bounds[-1])
         constant = results["single_copy"].item()
         (asymptote,) = panel.plot(times, constant * np.log(times), **guide_style())
         legend.append((asymptote, rf"asymptote ${number(constant)}\,\ln T$"))
+    if floor or regret_budget is not None:
+        legend.append(_draw_floor(panel, results, regret_budget))
     _scale(panel, ends)
     panel.set(xlabel="rounds $T$", ylabel="pseudo-regret", title=_caption(results))
     add_legend(panel, legend)
@@ -290,6 +304,24 @@ def plot_final_regret(results: xr.Dataset, *, ax: Axes | None = None) -> Figure:
 
 def _varying(results: xr.Dataset) -> list[str]:
     return [axis for axis in swept_axes(results) if results.sizes[axis] > 1]
+
+
+def _theory_times(results: xr.Dataset) -> np.ndarray:
+    first, last = results["time"].values[[0, -1]]
+    return np.unique(np.geomspace(first, last, _THEORY_POINTS).round())
+
+
+def _draw_floor(panel: Axes, results: xr.Dataset, budget: float | None) -> tuple[Line2D, str]:
+    spectrum, horizons = stored_laws(results), _theory_times(results)
+    floors = regret_floor(list(np.sqrt(spectrum.laws)), np.diag(spectrum.values), horizons, budget)
+    width = number(np.ptp(spectrum.values))
+    assumed = (
+        number(budget)
+        if budget
+        else rf"{'' if width == '1' else width}\sqrt{{{len(spectrum.laws)}T}}"
+    )
+    (line,) = panel.plot(horizons, floors, **guide_style("-."))
+    return line, "floor for any policy with\n" + rf"worst-case regret $\leq {assumed}$"
 
 
 def _draw_policies(panel: Axes, values: xr.DataArray, possible: Range) -> LegendEntries:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from bandits.experiments import confidence_band, restore_axes
 from quantumkinf.base.errors import InputError
-from quantumkinf.base.results import Result
+from quantumkinf.base.results import Result, digits_for_error
 
 
 class AgentSummary(NamedTuple):
@@ -66,6 +66,14 @@ class Summary(Result):
         names = AgentSummary._fields[:-1]
         return {name: [getattr(row, name) for row in self.agents] for name in names}
 
+    def printed_columns(self) -> dict[str, Any]:
+        return {
+            "name": [row.name for row in self.agents],
+            "reward": [_with_error(row.reward, row.reward_error) for row in self.agents],
+            "regret": [_with_error(row.regret, row.regret_error) for row in self.agents],
+            "attacked": [f"{row.attacked:.1%}" for row in self.agents],
+        }
+
 
 def summarise(results: xr.Dataset) -> Summary:
     """The means over runs at the last time of a simulation.
@@ -120,6 +128,14 @@ def run_count(results: xr.Dataset) -> int:
     if "finished" in results.coords:
         return int(results["finished"].sum("run").min())
     return results.sizes["run"]
+
+
+def _with_error(mean: float, error: float) -> str:
+    """A mean and its standard error, to the digits that the error supports."""
+    if np.isnan(error):
+        return digits_for_error(mean, error)
+    error = error if error > 1e-12 * abs(mean) else 0  # Equal runs differ by round-off.
+    return f"{digits_for_error(mean, error)} ± {digits_for_error(error, error)}"
 
 
 def _agent(results: xr.Dataset) -> AgentSummary:

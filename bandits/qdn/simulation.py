@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bandits.experiments import Layout, Task, run_experiment
+from bandits.experiments.runner import checked_table
 from bandits.qdn.agents.catalogue import AgentChoices, as_policies
 from bandits.qdn.agents.interface import Policy
 from bandits.qdn.attackers import Attacker, Markov
@@ -19,6 +20,14 @@ from quantumkinf.base.conversion import as_count
 
 Location = str | os.PathLike[str]
 DEFAULT_AGENTS = ("link-model", "exp-neural-ucb")
+#: What a run measures, with its dimensions after agent and run.
+MEASURED = {
+    **dict.fromkeys(["reward", "oracle", "regret", "successes", "attacked"], ("time",)),
+    "probability": ("time", "path"),
+    "channels": ("time", "link"),
+    "allocation": ("state", "path", "hop"),
+}
+_POINTS = 400
 
 
 def simulate(
@@ -30,7 +39,7 @@ def simulate(
     attacker: Attacker | str | None = None,
     *,
     horizon: int | None = None,
-    points: int = 400,
+    points: int = _POINTS,
     store: Location | None = None,
     save_to: Location | None = None,
     scheduler: str | None = None,
@@ -85,12 +94,8 @@ def simulate(
         scenario = replace(scenario, attacker=attacker)
     if horizon is not None:
         scenario = replace(scenario, horizon=horizon)
-    points = min(as_count(points, "points"), scenario.horizon)
-    times = np.arange(1, points + 1) * scenario.horizon // points
-    tasks = [_task(scenario, policy, times) for policy in as_policies(agents)]
     return run_experiment(
-        tasks,
-        _layout(scenario, times),
+        *_experiment(scenario, agents, points),
         runs=runs,
         seed=seed,
         workers=workers,
@@ -101,6 +106,20 @@ def simulate(
     )
 
 
+def check_saving(
+    scenario: Scenario, agents: AgentChoices, runs: int, seed: int, save_to: Location
+) -> None:
+    """Raise now if `simulate` would refuse these arguments, or the file `save_to`."""
+    checked_table(*_experiment(scenario, agents, _POINTS), runs, seed, True, save_to)
+
+
+def _experiment(scenario: Scenario, agents: AgentChoices, points: int) -> tuple[list[Task], Layout]:
+    points = min(as_count(points, "points"), scenario.horizon)
+    times = np.arange(1, points + 1) * scenario.horizon // points
+    tasks = [_task(scenario, policy, times) for policy in as_policies(agents)]
+    return tasks, _layout(scenario, times)
+
+
 def _task(scenario: Scenario, policy: Policy, times: Integers) -> Task:
     # An agent that cannot play this scenario is refused before any other has run.
     policy.start(scenario, np.random.default_rng(0))
@@ -109,19 +128,13 @@ def _task(scenario: Scenario, policy: Policy, times: Integers) -> Task:
 
 def _layout(scenario: Scenario, times: Integers) -> Layout:
     network = scenario.network
-    totals = dict.fromkeys(["reward", "oracle", "regret", "successes", "attacked"], ("time",))
     shares = np.bincount(network.periods(scenario.horizon)) / scenario.horizon
     best_success = np.tensordot(shares, network.best_success_by_period[: len(shares)], 1)
     changes = _change_slots(scenario)
     return Layout(
         kind="qdn",
         dimension="agent",
-        variables={
-            **totals,
-            "probability": ("time", "path"),
-            "channels": ("time", "link"),
-            "allocation": ("state", "path", "hop"),
-        },
+        variables=MEASURED,
         coords={
             "time": times,
             "path": np.arange(len(network.paths)),

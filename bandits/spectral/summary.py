@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import floor, isfinite, log, log10, nan
-from typing import Any, NamedTuple
+from math import log, nan
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -21,12 +21,10 @@ from bandits.spectral.results import (
 )
 from quantumkinf.base.conversion import as_reals
 from quantumkinf.base.errors import InputError
-from quantumkinf.base.results import Result
+from quantumkinf.base.results import Result, cell_text, digits_for_error
 
 #: The chance that each end of a 95% interval is on the wrong side.
 _TAIL = 0.025
-#: A figure that has no error, such as the regret of one run, is printed with this many digits.
-_DIGITS_WITHOUT_ERROR = 6
 _REGRET_COLUMNS = ("regret", "standard_error", "low", "high", "median", "quantile_95", "maximum")
 
 
@@ -140,6 +138,15 @@ class Summary(Result):
     policies: list[PolicySummary]
     arms: list[ArmSummary]
     notes: tuple[str, ...] = ()
+
+    in_nats: ClassVar[tuple[str, ...]] = ("k_inf",)
+    per_nat: ClassVar[tuple[str, ...]] = ("single_copy", "constant")
+
+    def printed_totals(self) -> dict[str, str]:
+        totals = {
+            name: getattr(self, name) for name in ("single_copy", "asymptote", "regret_bound")
+        }
+        return {name: cell_text(value) for name, value in totals.items() if not np.isnan(value)}
 
     def footnotes(self) -> tuple[str, ...]:
         return self.notes
@@ -311,19 +318,6 @@ def final_regret_law(results: xr.Dataset) -> xr.DataArray:
     ordered = _in_order(results.isel(time=-1) if "time" in results.dims else results)
     runs = ordered.sizes["run"]
     return ordered.rename(run="tail").assign_coords(tail=np.arange(runs, 0, -1) / runs)
-
-
-def digits_for_error(value: float, error: float) -> str:
-    """`value` as text, to the first digit of its standard error, or the second after a 1 or 2."""
-    if not isfinite(value):
-        return "-" if np.isnan(value) else str(value)
-    # An error at the level of round-off comes from runs that are all equal.
-    if not isfinite(error) or error <= 1e-12 * abs(value):
-        return f"{value:.{_DIGITS_WITHOUT_ERROR}g}"
-    place = floor(log10(error / 3))
-    if abs(place) <= 8:
-        return f"{round(value, -place):,.{max(-place, 0)}f}"
-    return f"{value:.{max(floor(log10(abs(value) or error)) - place, 0)}e}"
 
 
 def _to_supported_digits(table: dict[str, Any]) -> dict[str, Any]:

@@ -70,6 +70,7 @@ class Bracket(Result):
     certificate: Certificate
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper")
+    in_nats: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
 
     def printed_columns(self) -> dict[str, Any]:
         brackets = (np.ravel(part).tolist() for part in (self.value, self.lower, self.upper))

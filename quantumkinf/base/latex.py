@@ -1,7 +1,9 @@
-"""Text and numbers as LaTeX that needs no package."""
+"""Text, numbers and tables as LaTeX that needs no package."""
 
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
@@ -27,6 +29,19 @@ _ESCAPES = {
     **{"^": r"\^{}", "~": r"\~{}", '"': r'\texttt{"}', "`": r"\`{}", "−": "$-$", "…": r"\dots{}"},
     # After the end of a table's row, these two would be read as its options.
     **{"[": "{[}", "*": "{*}"},
+}
+_HEADINGS = {
+    "k_inf": r"$K_{\mathrm{inf}}$",
+    "d_inf": r"$D_{\mathrm{inf}}$",
+    "single_copy": "single-copy constant",
+    "regret_bound": "finite-time bound for KL-UCB",
+    "quantile_95": r"$95\%$ quantile",
+}
+_OUTWARDS = {
+    "lower": ROUND_FLOOR,
+    "low": ROUND_FLOOR,
+    "upper": ROUND_CEILING,
+    "high": ROUND_CEILING,
 }
 _NUMBER = r"-?(?:inf|\d++(?:\.\d+)?(?:e[-+]\d+)?)"
 _NUMERICAL = re.compile(rf"(?:{_NUMBER}|[\[\]()±%, ])+")
@@ -60,3 +75,37 @@ def latex_numbers(text: str) -> str:
     for sign, command in (" ± ", r"\pm"), ("inf", r"\infty"), ("%", r"\%"), (" ", r"\ "):
         text = text.replace(sign, command)
     return f"${text}$"
+
+
+def latex_heading(name: str) -> str:
+    """The heading of the column or constant `name`."""
+    return _HEADINGS.get(name) or latex_text(" ".join(name.replace("_", " ").split()))
+
+
+def shortened(text: str, digits: int, column: str) -> str:
+    """A decimal number with at most `digits` digits, rounded outwards if `column` is a bound.
+
+    Whole numbers and all other text stay as they are.
+
+    >>> shortened("0.123456", 3, "value"), shortened("0.123456", 3, "upper")
+    ('0.123', '0.124')
+    """
+    if not re.fullmatch(r"-?\d+\.\d+(e[-+]\d+)?", text):
+        return text
+    return f"{Context(digits, _OUTWARDS.get(column)).create_decimal(text):g}"
+
+
+def tabular(columns: Mapping[str, Sequence[str]], totals: Mapping[str, str]) -> str:
+    """A table of cells that are LaTeX already, with a line below it for each of the `totals`."""
+    alignment = "".join(
+        "r" if all(cell.startswith(("$", "--")) for cell in column) else "l"
+        for column in columns.values()
+    )
+    spanning = rf"\multicolumn{{{len(columns)}}}{{l}}"
+    parts = [
+        [" & ".join(columns)],
+        [" & ".join(row) for row in zip(*columns.values(), strict=True)],
+        [f"{spanning}{{{label}: {value}}}" for label, value in totals.items()],
+    ]
+    body = "".join("".join(f"{row} \\\\\n" for row in part) + "\\hline\n" for part in parts if part)
+    return f"\\begin{{tabular}}{{{alignment}}}\n\\hline\n{body}\\end{{tabular}}"

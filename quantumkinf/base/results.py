@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, fields, is_dataclass
 from html import escape
-from math import ceil, floor, isfinite, isnan, log10, prod
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from math import ceil, floor, isfinite, isnan, log, log10, prod
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
 from quantumkinf.base.errors import InputError, require_extra
+from quantumkinf.base.latex import latex_heading, latex_numbers, latex_text, shortened, tabular
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
 _SHOWN_ROWS = 20
 #: Significant digits in a result's table, where no bracket asks for fewer.
 DIGITS = 13
+#: A figure that has no error, such as the regret of one run, is printed with this many digits.
+_DIGITS_WITHOUT_ERROR = 6
+
+Unit: TypeAlias = Literal["nats", "bits"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,6 +34,11 @@ class Result:
 
     #: The attributes that make up the table: numbers, or arrays with an entry for each row.
     columns: ClassVar[tuple[str, ...]] = ()
+
+    #: The fields and columns that are in nats, here or in a row, and those that are per nat, as a
+    #: regret constant is. A name also stands for its `_bounds` and `_interval`.
+    in_nats: ClassVar[tuple[str, ...]] = ()
+    per_nat: ClassVar[tuple[str, ...]] = ()
 
     def with_subsystems(self, subsystems: tuple[int, ...] | None) -> Self:
         """This result, after recording the tensor factors of its input."""
@@ -50,11 +61,71 @@ class Result:
         """The lines below the table."""
         return ()
 
-    def to_table(self) -> "DataFrame":
-        """The numbers as a pandas DataFrame."""
+    def printed_totals(self) -> dict[str, str]:
+        """The figures that belong to no row, such as the regret constants, by field name."""
+        return {}
+
+    def to_table(self, unit: Unit = "nats") -> "DataFrame":
+        """The numbers as a pandas DataFrame, with the divergences in "nats" or "bits"."""
         from pandas import DataFrame
 
-        return DataFrame(self.table_columns())
+        return DataFrame(self._in(unit).table_columns())
+
+    def to_latex(self, unit: Unit = "nats", digits: int = 6) -> str:
+        r"""The table, with its constants below it, as a `tabular` that needs no LaTeX package.
+
+        Parameters
+        ----------
+        unit : "nats" or "bits"
+            Of the divergences. In bits, a regret constant is per log₂ T.
+        digits : int
+            The most significant digits. Fewer are shown where a bracket or an error supports
+            fewer, and bounds are rounded outwards.
+
+        Returns
+        -------
+        str
+            Every row, with names as text. The notes come first, as comments.
+
+        Raises
+        ------
+        InputError
+            If bits are asked of a result that has nothing in nats.
+
+        Examples
+        --------
+        >>> import quantumkinf as qk
+        >>> print(qk.k_inf([0.6, 0.8], [1, 0], 0.5).to_latex("bits", digits=3))
+        \begin{tabular}{rrrr}
+        \hline
+        value (bits) & lower (bits) & upper (bits) & multiplier (bits) \\
+        \hline
+        $0.0573$ & $0.0573$ & $0.0574$ & $0.808$ \\
+        \hline
+        \end{tabular}
+        """
+        if not isinstance(digits, int) or digits < 1:
+            raise InputError(f"digits must be a positive whole number, not {digits!r}")
+        shown = self._in(unit)
+        logarithm = r"$\ln T$" if unit == "nats" else r"$\log_2 T$"
+
+        def heading(name: str) -> str:
+            per = f" (per {logarithm})" * (name in self.per_nat)
+            return latex_heading(name) + f" ({unit})" * (name in self.in_nats) + per
+
+        def cell(name: str, entry: object) -> str:
+            text = cell_text(entry, 15)
+            return (
+                latex_text(text) if name == "name" else latex_numbers(shortened(text, digits, name))
+            )
+
+        columns = {
+            heading(name): [cell(name, entry) for entry in column]
+            for name, column in shown.printed_columns().items()
+        }
+        totals = {heading(name): cell(name, text) for name, text in shown.printed_totals().items()}
+        comments = [f"% {printable(line)}" for line in self.footnotes()]
+        return "\n".join([*comments, tabular(columns, totals)])
 
     def to_dict(self) -> dict[str, Any]:
         """Every field as plain data; see `to_jsonable`."""
@@ -87,6 +158,16 @@ class Result:
 
         return convert(matrices)
 
+    def _in(self, unit: Unit) -> Self:
+        """A copy in `unit`. It is only for tables, since every function expects nats."""
+        if unit not in ("nats", "bits"):
+            raise InputError(f'unit must be "nats" or "bits", not {unit!r}')
+        if unit == "nats":
+            return self
+        if not (self.in_nats or self.per_nat):
+            raise InputError(f"{type(self).__name__} has no divergence to give in bits")
+        return _rescaled(self, {})
+
     def _cells(self) -> list[list[str]]:
         table = self.printed_columns()
         count = max(map(len, table.values()), default=0)
@@ -116,6 +197,28 @@ class Result:
             '<table class="tex2jax_ignore mathjax_ignore">'
             f"<caption>{escape(self.heading())}</caption>{rows}</table>"
         )
+
+
+def _rescaled(item: Any, factors: Mapping[str, float], factor: float | None = None) -> Any:
+    """`item` times `factor`, or else with each of its fields times the factor of that name."""
+    if isinstance(item, Result):
+        factors = dict.fromkeys(item.in_nats, 1 / log(2)) | dict.fromkeys(item.per_nat, log(2))
+
+    def field(name: str) -> Any:
+        own = factors.get(name.removesuffix("_bounds").removesuffix("_interval"))
+        return _rescaled(getattr(item, name), factors, factor or own)
+
+    if isinstance(item, Result):
+        changed = copy(item)
+        vars(changed).update({name: field(name) for name in list(vars(item))})
+        return changed
+    if hasattr(item, "_fields"):
+        return item._make(map(field, item._fields))
+    if isinstance(item, list | tuple):
+        return [_rescaled(entry, factors, factor) for entry in item]
+    if isinstance(item, dict):
+        return {key: _rescaled(entry, factors, factor) for key, entry in item.items()}
+    return item if factor is None or item is None else item * factor
 
 
 def to_jsonable(item: Any) -> Any:
@@ -161,6 +264,19 @@ def supported_digits(value: float | None, lower: float, upper: float, most: int 
         if digits >= 1:
             return f"{value:.{min(digits, most)}g}"
     return f"[{_outwards(lower, floor)}, {_outwards(upper, ceil)}]"
+
+
+def digits_for_error(value: float, error: float) -> str:
+    """`value` as text, to the first digit of its standard error, or the second after a 1 or 2."""
+    if not isfinite(value):
+        return "-" if isnan(value) else str(value)
+    # An error at the level of round-off comes from runs that are all equal.
+    if not isfinite(error) or error <= 1e-12 * abs(value):
+        return f"{value:.{_DIGITS_WITHOUT_ERROR}g}"
+    place = floor(log10(error / 3))
+    if abs(place) <= 8:
+        return f"{round(value, -place):,.{max(-place, 0)}f}"
+    return f"{value:.{max(floor(log10(abs(value) or error)) - place, 0)}e}"
 
 
 def _outwards(bound: float, direction: Callable[[float], int]) -> str:

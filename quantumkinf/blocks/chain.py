@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from quantumkinf.base.conversion import as_count
 from quantumkinf.base.linear_algebra import Array
@@ -57,6 +57,8 @@ class Chain(Result):
     envelopes: tuple[BlockEnvelope, ...]
     restricted: MaxMin | None
     orbit_average: float | None
+
+    in_nats: ClassVar[tuple[str, ...]] = ("value", "k_inf", "d_inf")
 
     @property
     def measurement(self) -> Array:

@@ -96,6 +96,7 @@ class BlockEnvelope(Result):
     d_inf: float
 
     columns: ClassVar[tuple[str, ...]] = ("value", "status", "lower", "upper", "d_inf")
+    in_nats: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "d_inf")
 
     def __float__(self) -> float:
         return self.value

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -75,6 +75,8 @@ class WorstCase(Result):
     status: str
     k_inf: float
     half_space: "WorstCase | None"
+
+    in_nats: ClassVar[tuple[str, ...]] = ("value", "k_inf", "start_values")
 
     def __float__(self) -> float:
         return self.value

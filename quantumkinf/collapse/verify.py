@@ -87,6 +87,13 @@ class CollapseReport(Result):
         "best_measurement",
         "worst_state",
     )
+    in_nats: ClassVar[tuple[str, ...]] = (
+        "analytic",
+        "numerical",
+        "lower",
+        "best_measurement",
+        "worst_state",
+    )
 
 
 def verify_collapse(

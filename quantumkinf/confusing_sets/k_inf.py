@@ -302,6 +302,7 @@ class ClassicalKInf(Result):
     multiplier: Number
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
+    in_nats: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "multiplier")
 
     def __float__(self) -> float:
         return float(self.value)

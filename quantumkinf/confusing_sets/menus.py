@@ -25,7 +25,7 @@ from quantumkinf.base.observables import (
     merge_levels,
     spectral_laws,
 )
-from quantumkinf.base.results import Result
+from quantumkinf.base.results import Result, supported_digits
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.settings import (
     PauliSettings,
@@ -93,6 +93,7 @@ class MenuRate(Result):
     price: float
 
     columns: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "k_inf", "price")
+    in_nats: ClassVar[tuple[str, ...]] = ("value", "lower", "upper", "k_inf")
 
     def __float__(self) -> float:
         return self.value
@@ -125,6 +126,12 @@ class MenuConstants(Result):
     upper: float
     gaps: dict[str, float]
     rates: dict[str, MenuRate]
+
+    in_nats: ClassVar[tuple[str, ...]] = ("rate", "k_inf")
+    per_nat: ClassVar[tuple[str, ...]] = ("constant", "lower", "upper")
+
+    def printed_totals(self) -> dict[str, str]:
+        return {"constant": supported_digits(self.constant, self.lower, self.upper)}
 
     def heading(self) -> str:
         return f"MenuConstants: constant {self.constant:.7g}"

@@ -136,14 +136,18 @@ class EstimatedConstants(Result):
     notes: tuple[str, ...]
 
     columns: ClassVar[tuple[str, ...]] = ("mean", "gap", "k_inf", "d_inf")
+    in_nats: ClassVar[tuple[str, ...]] = ("k_inf", "d_inf")
+    per_nat: ClassVar[tuple[str, ...]] = ("single_copy", "memory_floor")
 
     def printed(self, name: str) -> tuple[str, str]:
         """The constant "single_copy" or "memory_floor" and its interval, as text."""
         return printed_estimate(getattr(self, name), getattr(self, f"{name}_interval"))
 
+    def printed_totals(self) -> dict[str, str]:
+        return {name: _joined(*self.printed(name)) for name in self.per_nat}
+
     def heading(self) -> str:
-        names = "single_copy", "memory_floor"
-        constants = (f"{name} {_joined(*self.printed(name))}" for name in names)
+        constants = (f"{name} {text}" for name, text in self.printed_totals().items())
         return f"EstimatedConstants: {', '.join(constants)}"
 
     def table_columns(self) -> dict[str, Any]:

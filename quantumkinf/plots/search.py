@@ -172,6 +172,8 @@ def _draw_disc(panel: Axes, setting: Setting, effects: Array, circuit: Orbit, fi
     levels = np.linspace(k_inf - span, k_inf + span, 18)
     shown = values.clip(levels[0], k_inf + 2 * span).reshape(points.shape)
     shading = panel.contourf(points.real, points.imag, shown, levels, cmap="Blues_r", extend="max")
+    if shown.min() < (1 - 1e-6) * k_inf < shown.max():
+        panel.contour(points.real, points.imag, shown, [k_inf], colors="black", linewidths=0.6)
     bar = panel.figure.colorbar(shading, ax=panel, shrink=0.8)
     bar.set_ticks([levels[0], levels[-1], k_inf])
     bar.set_ticklabels(

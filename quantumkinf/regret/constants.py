@@ -140,6 +140,8 @@ class RegretConstants(Result):
     notes: tuple[str, ...] = ()
 
     columns: ClassVar[tuple[str, ...]] = ArmConstants._fields[:-2]
+    in_nats: ClassVar[tuple[str, ...]] = ("k_inf", "d_inf")
+    per_nat: ClassVar[tuple[str, ...]] = ("single_copy", "memory_floor")
 
     def printed(self, name: str, most: int = 12) -> str:
         """The text of "single_copy" or "memory_floor", in the digits that its bracket supports."""
@@ -148,8 +150,11 @@ class RegretConstants(Result):
             return "undetermined"
         return supported_digits(getattr(self, name), bounds.lower, bounds.upper, most)
 
+    def printed_totals(self) -> dict[str, str]:
+        return {name: self.printed(name) for name in self.per_nat}
+
     def heading(self) -> str:
-        constants = (f"{name} {self.printed(name)}" for name in ("single_copy", "memory_floor"))
+        constants = (f"{name} {text}" for name, text in self.printed_totals().items())
         return f"RegretConstants: {', '.join(constants)}"
 
     def table_columns(self) -> dict[str, Any]:

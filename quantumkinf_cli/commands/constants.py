@@ -1,9 +1,6 @@
-"""`quantumkinf constants`, with the table and the figures that it writes."""
+"""`quantumkinf constants`."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +8,16 @@ from typing import TYPE_CHECKING, Any
 import quantumkinf as qk
 from quantumkinf.base.results import cell_text, supported_digits
 from quantumkinf.base.rounding import DOUBLE
-from quantumkinf.base.writing import check_output, write_file
 from quantumkinf.counts import EstimatedConstants, Interval, estimate_constants
 from quantumkinf.files import Instance
 from quantumkinf.files.array_files import Location, read_arrays
-from quantumkinf.files.csv_tables import csv_text
 from quantumkinf.regret.constants import RegretConstants
+from quantumkinf_cli.constants_files import (
+    Constants,
+    check_constants_output,
+    constants_figures,
+    write_constants,
+)
 from quantumkinf_cli.experiment_arguments import Count
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import (
@@ -24,28 +25,20 @@ from quantumkinf_cli.output import (
     JsonFlag,
     print_json,
     print_saved,
-    print_status,
     print_table,
     print_text,
 )
+from quantumkinf_cli.saved_files import write_figures
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from quantumkinf.certify import CertifiedConstants
     from quantumkinf.confusing_sets.menus import MenuConstants, MenuLike
 
-Constants = RegretConstants | EstimatedConstants
-
-CONSTANTS_FILE = "constants.csv"
 MEANING = (
     "KL-UCB attains the single-copy constant. No policy does better, even with quantum memory.\n"
     "The memory floor is a weaker bound, reached only if the worse arms commute with the effect."
 )
 _TABLE_DIGITS = 10
-_PLOTTED_ARMS = 4
-#: An arm's figure takes about fifty times as long to compute as its row of the table.
-_MAX_PLOTTED_DIMENSION = 64
 #: A row of the menu's table names this many settings.
 _LISTED_SETTINGS = 6
 _CONSTANTS = {"single_copy": "single copy", "memory_floor": "memory floor"}
@@ -88,14 +81,17 @@ def constants(
         uses_prior=not needs_states,
     )
     if out:
-        check_output(out / CONSTANTS_FILE)
+        check_constants_output(loaded, instance.minimise, out)
     # The proof has the lower limit of size, so it comes first and a refusal wastes no work.
     proved = qk.certify.regret_constants(loaded.arms, loaded.effect) if certify else None
     restricted = None
     if menu is not None:
         restricted = qk.menu_constants(loaded.checked_arms, loaded.checked_effect, _menu(menu))
     found = constants_of(loaded, instance.minimise, confidence, seed)
-    files = write_constants(found, loaded, out, suffix, instance.minimise) if out else []
+    files = []
+    if out:
+        files.append(write_constants(found, loaded, out))
+        files += write_figures(constants_figures(found, loaded, instance.minimise), out, suffix)
     if json:
         extras: dict[str, Any] = {"certified": proved} if proved else {}
         extras |= {"menu": restricted} if restricted else {}
@@ -247,83 +243,3 @@ def _print_proved(proved: "CertifiedConstants") -> None:
     )
     for note in proved.notes:
         print_text(f"note: {note}")
-
-
-def write_constants(
-    found: Constants, instance: Instance, folder: Path, suffix: str = "png", minimise: bool = False
-) -> list[Path]:
-    """Write constants.csv, and figures of the intervals or else of the costliest arms."""
-    content = _table(found)
-    table = write_file(folder / CONSTANTS_FILE, content, partial(_other_constants, content))
-    if isinstance(found, EstimatedConstants):
-        figures = _figures_of_estimates(found, instance)
-    elif instance.prior:
-        print_status("note: arms are not plotted under prior knowledge")
-        return [table]
-    elif len(instance.effect) <= _MAX_PLOTTED_DIMENSION:
-        figures = _figures(found, instance, -found.best_mean if minimise else found.best_mean)
-    else:
-        print_status(
-            f"note: arms are plotted up to dimension {_MAX_PLOTTED_DIMENSION}; "
-            "quantumkinf.plots.plot_thresholds takes larger ones"
-        )
-        return [table]
-    return [table, *(qk.plots.save_figure(f, folder / f"{stem}.{suffix}") for stem, f in figures)]
-
-
-def check_constants_output(found: Constants, folder: Path) -> None:
-    """Raise if `write_constants` would refuse the folder."""
-    check_output(folder / CONSTANTS_FILE, partial(_other_constants, _table(found)))
-
-
-def _table(found: Constants) -> bytes:
-    if isinstance(found, EstimatedConstants):
-        table = found.table_columns()
-        table["model_p_value"] = [arm.check.p_value if arm.check else None for arm in found.arms]
-        return csv_text(list(table), zip(*table.values(), strict=True)).encode(
-            errors="backslashreplace"
-        )
-    bounds = ["k_inf_lower", "k_inf_upper", "d_inf_lower", "d_inf_upper"]
-    rows = (
-        [
-            *(getattr(arm, name) for name in found.columns),
-            *arm.k_inf_bounds,
-            *(arm.d_inf_bounds or (None, None)),
-        ]
-        for arm in found.arms
-    )
-    return csv_text([*found.columns, *bounds], rows).encode(errors="backslashreplace")
-
-
-def _other_constants(content: bytes, path: Path) -> str | None:
-    return None if path.read_bytes() == content else "other constants"
-
-
-def _figures_of_estimates(
-    found: EstimatedConstants, instance: Instance
-) -> Iterator[tuple[str, "Figure"]]:
-    yield "means", qk.plots.plot_means(found)
-    if len(found.arms) > 1:
-        yield "constants", qk.plots.plot_constants(found)
-    for place, arm in sorted(enumerate(found.arms), key=lambda pair: pair[1].gap)[:_PLOTTED_ARMS]:
-        if arm.check and (fit := qk.fit_state(instance.measured[arm.name])).determined:
-            yield f"state-{_stem(place, arm.name)}", qk.plots.plot_state(fit, name=arm.name)
-
-
-def _stem(place: int, name: str) -> str:
-    """A name may be any text. Only its letters and digits are kept, so a number comes first."""
-    return "-".join([str(place), *re.findall("[A-Za-z0-9]+", name[-40:])])
-
-
-def _figures(
-    found: RegretConstants, instance: Instance, threshold: float
-) -> Iterator[tuple[str, "Figure"]]:
-    unknown = set(instance.partial_arms)
-    worse = [(n, arm) for n, arm in enumerate(found.arms) if arm.gap and arm.name not in unknown]
-    worse.sort(key=lambda pair: pair[1].k_inf / pair[1].gap)
-    for place, arm in worse[:_PLOTTED_ARMS]:
-        stem = _stem(place, arm.name)
-        problem = instance.arms[arm.name], instance.effect, threshold
-        yield f"thresholds-{stem}", qk.plots.plot_thresholds(*problem, name=arm.name)
-        if len(instance.effect) == 2:
-            yield f"qubit-{stem}", qk.plots.plot_qubit(*problem, name=arm.name)

@@ -1,13 +1,12 @@
 """`quantumkinf qdn`. The library is imported only when needed, so that `--help` is quick."""
 
 from dataclasses import replace
-from math import isnan
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from quantumkinf.base.errors import InputError
+from quantumkinf.base.writing import check_output, write_file
 from quantumkinf_cli.experiment_arguments import (
     DEFAULT_EXPERIMENT,
     Count,
@@ -23,6 +22,7 @@ from quantumkinf_cli.output import (
     print_table,
     print_text,
 )
+from quantumkinf_cli.saved_files import check_tables_of_means, foreign_table, write_figures
 
 if TYPE_CHECKING:
     from bandits.qdn.attackers import Attacker
@@ -68,13 +68,14 @@ def qdn(
         its Figures 4 to 9 and Table II to --out.
     """
     from bandits.qdn import simulate, summarise
-    from bandits.qdn.simulation import DEFAULT_AGENTS
+    from bandits.qdn.simulation import DEFAULT_AGENTS, MEASURED
     from quantumkinf_cli.experiment_files import write_files
 
     if paper:
         if scenario or agent or attacker:
             raise InputError("--paper sets the scenarios, agents and attackers: leave those out")
         return _reproduce_paper(runs, horizon, experiment, suffix, json)
+    check_tables_of_means(experiment.out, MEASURED)
     with compiling_notice():
         results = simulate(
             "all-busy" if scenario is None else scenario,
@@ -116,15 +117,7 @@ def _attacker(text: str) -> "Attacker | str":
 def _print_summary(summary: "Summary") -> None:
     print_table(
         ["agent", "expected reward", "regret", "slots attacked"],
-        (
-            [
-                row.name,
-                _with_error(row.reward, row.reward_error),
-                _with_error(row.regret, row.regret_error),
-                f"{row.attacked:.1%}",
-            ]
-            for row in summary.agents
-        ),
+        zip(*summary.printed_columns().values(), strict=True),
         title=summary.heading(),
     )
     print_text("± is a standard error.\n" if summary.runs > 1 else "")
@@ -143,22 +136,17 @@ def _print_summary(summary: "Summary") -> None:
     )
 
 
-def _with_error(mean: float, error: float) -> str:
-    """A mean and its standard error, to the decimals that the mean's size calls for."""
-    if 0 < abs(mean) < 1:
-        return f"{mean:.3g}" + ("" if isnan(error) else f" ± {error:.2g}")
-    return f"{mean:.1f}" + ("" if isnan(error) else f" ± {error:.1f}")
-
-
 def _reproduce_paper(
     runs: int, horizon: int | None, experiment: ExperimentArguments, suffix: str, json: bool
 ) -> None:
     """Each scenario is stored in a folder of its own under `experiment.out`."""
+    from bandits.experiments.results import RESULTS_FILE
     from bandits.plots.qdn import paper_figures
     from bandits.qdn import AGENTS, SCENARIOS, load_scenario, simulate, summarise
     from bandits.qdn.costs import Cost, measure_costs
-    from quantumkinf.files.csv_tables import write_rows
-    from quantumkinf.plots.style import save_figure
+    from bandits.qdn.results import AgentSummary
+    from bandits.qdn.simulation import check_saving
+    from quantumkinf.files.csv_tables import csv_text
 
     if experiment.out is None:
         raise InputError("--paper needs --out, a folder for its figures and tables")
@@ -166,46 +154,37 @@ def _reproduce_paper(
     scenarios = {name: load_scenario(name) for name in SCENARIOS}
     if horizon is not None:
         scenarios = {name: replace(each, horizon=horizon) for name, each in scenarios.items()}
+    headers = {
+        "table-2.csv": Cost._fields,
+        "totals.csv": ("scenario", "agent", *AgentSummary._fields[1:-1]),
+    }
+    for name, header in headers.items():
+        check_output(folder / name, foreign_table(header))
     results = {}
     with compiling_notice():
+        for name, scenario in scenarios.items():
+            check_saving(
+                scenario, list(AGENTS), runs, experiment.seed, folder / name / RESULTS_FILE
+            )
         for name, scenario in scenarios.items():
             options = replace(experiment, out=folder / name).options()
             results[name] = simulate(scenario, list(AGENTS), runs, **options)
             print_status(f"finished {name}, {len(results)} of {len(scenarios)}")
         costs = measure_costs(scenarios[TIMED_SCENARIO], list(AGENTS), experiment.seed)
     summaries = list(map(summarise, results.values()))
-    files = [
-        save_figure(figure, folder / f"{stem}.{suffix}")
-        for stem, figure in paper_figures(results).items()
-    ]
-    files += [
-        write_rows(folder / "table-2.csv", Cost._fields, costs),
-        _write_totals(summaries, folder),
-    ]
+    totals = [[each.scenario, *row[:-1]] for each in summaries for row in each.agents]
+    files = write_figures(paper_figures(results), folder, suffix)
+    for (name, header), rows in zip(headers.items(), (costs, totals), strict=True):
+        files.append(write_file(folder / name, csv_text(header, rows), foreign_table(header)))
     if json:
         return print_json({"scenarios": summaries, "costs": costs, "files": files})
     _print_paper_tables(summaries, costs)
     return print_saved(files)
 
 
-def _write_totals(summaries: list["Summary"], folder: Path) -> Path:
-    from bandits.qdn.results import AgentSummary
-    from quantumkinf.files.csv_tables import write_rows
-
-    rows = ([each.scenario, *row[:-1]] for each in summaries for row in each.agents)
-    header = ["scenario", "agent", *AgentSummary._fields[1:-1]]
-    return write_rows(folder / "totals.csv", header, rows)
-
-
 def _print_paper_tables(summaries: list["Summary"], costs: list["Cost"]) -> None:
     for variable, title in [("reward", "Total expected reward"), ("regret", "Regret")]:
-        cells = [
-            [
-                _with_error(getattr(row, variable), getattr(row, f"{variable}_error"))
-                for row in each.agents
-            ]
-            for each in summaries
-        ]
+        cells = [each.printed_columns()[variable] for each in summaries]
         print_table(
             ["agent", *(each.scenario for each in summaries)],
             zip((row.name for row in summaries[0].agents), *cells, strict=True),

@@ -22,6 +22,7 @@ from quantumkinf.base.states import as_arms
 from quantumkinf.base.writing import check_output, write_file
 from quantumkinf.confusing_sets.k_inf import k_inf
 from quantumkinf.files import Instance, read_observable
+from quantumkinf.files.adjustments import Fitted
 from quantumkinf_cli.experiment_arguments import Count
 from quantumkinf_cli.instance_arguments import BUILT_IN, InstanceArguments
 from quantumkinf_cli.output import (
@@ -32,6 +33,7 @@ from quantumkinf_cli.output import (
     print_table,
     print_text,
 )
+from quantumkinf_cli.saved_files import added_entry, is_same_data, write_figures
 
 if TYPE_CHECKING:
     from quantumkinf.blocks import Chain
@@ -112,7 +114,7 @@ def search(
         question, seed, copies=copies, outcomes=outcomes, up_to=up_to, starts=starts
     )
     if out:
-        check_output(out / _RECORD_FILE, partial(_loss, asked, None))
+        check_output(out / _RECORD_FILE, partial(_loss, asked))
     chain = block_chain(
         *question.problem,
         copies,
@@ -128,7 +130,7 @@ def search(
     files = []
     if out:
         content = dumps(to_jsonable(record), allow_nan=False)
-        files.append(write_file(out / _RECORD_FILE, content, partial(_loss, asked, loads(content))))
+        files.append(write_file(out / _RECORD_FILE, content, partial(_loss, asked)))
     if out and 0 < chain.k_inf < inf:
         files += _write_figures(question, chain, out, suffix)
     if json:
@@ -202,36 +204,31 @@ def _question_record(question: _Question, seed: int, **options: int | None) -> d
     }
 
 
-def _loss(question: dict[str, Any], record: dict[str, Any] | None, path: Path) -> str | None:
-    """What would be lost if the answer to `question`, which is `record` once known, replaced it."""
+def _loss(question: dict[str, Any], path: Path) -> str | None:
+    """What would be lost if the answer to `question` replaced the file."""
+    from quantumkinf.blocks import Chain
+
     try:
         saved = loads(path.read_bytes())
-        is_same = all(saved[name] == value for name, value in to_jsonable(question).items())
-    except (ValueError, KeyError, TypeError):
+        is_same = is_same_data({name: saved.pop(name) for name in question}, to_jsonable(question))
+    except (ValueError, KeyError, TypeError, AttributeError):
         is_same = False
     if not is_same:
         return "another search"
-    added = sorted(_entries(saved) - _entries(record)) if record else []
-    return f"the entry {added[0]!r}" if added else None
-
-
-def _entries(content: object) -> set[str]:
-    """The dotted names of all the entries of nested dictionaries."""
-    if not isinstance(content, dict):
-        return set()
-    return {*content, *(f"{name}.{inner}" for name in content for inner in _entries(content[name]))}
+    added = added_entry(saved.pop("adjustments", None), tuple[Fitted, ...])
+    added = added or added_entry(saved, Chain)
+    return added and f"the entry {added!r}"
 
 
 def _write_figures(question: _Question, chain: "Chain", folder: Path, suffix: str) -> list[Path]:
     from quantumkinf.plots.search import plot_envelope, plot_measurement
-    from quantumkinf.plots.style import save_figure
 
     name = question.arm
     figures = {
         "measurement": plot_measurement(chain, *question.problem, fixed=question.fixed, name=name),
         "envelope": plot_envelope(chain.envelopes, name=name),
     }
-    return [save_figure(figure, folder / f"{stem}.{suffix}") for stem, figure in figures.items()]
+    return write_figures(figures, folder, suffix)
 
 
 def _print_chain(question: _Question, chain: "Chain") -> None:

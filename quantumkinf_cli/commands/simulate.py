@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from quantumkinf.base.results import digits_for_error
 from quantumkinf.files import Instance
 from quantumkinf.files.array_files import Location, read_arrays
 from quantumkinf_cli.experiment_arguments import (
@@ -26,6 +27,7 @@ from quantumkinf_cli.output import (
     print_table,
     print_text,
 )
+from quantumkinf_cli.saved_files import check_tables_of_means
 
 if TYPE_CHECKING:
     from bandits.spectral import Summary
@@ -68,8 +70,10 @@ def simulate(
         The rounds that pass between the end of a job and the arrival of its outcomes.
     """
     from bandits import spectral
+    from bandits.spectral.results import MEASURED
     from quantumkinf_cli.experiment_files import write_files
 
+    check_tables_of_means(experiment.out, MEASURED)
     loaded = instance.load(notes_in_report=not json, partial_allowed=True)
     # Only under one rule is a difference in regret due to the measurement.
     names = (*policy, "fixed-spectral") if measurement else policy or ("kl-ucb",)
@@ -132,8 +136,6 @@ def _print_regret(summary: "Summary") -> None:
 
 
 def _print_pulls(summary: "Summary") -> None:
-    from bandits.spectral.summary import digits_for_error
-
     rows = [
         [
             arm.name,

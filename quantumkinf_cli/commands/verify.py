@@ -64,18 +64,19 @@ class ArmsCheck:
         }
         self._print(columns, "Saddle point: POVMs against the witness, states against the effect")
 
-    def print_verdict(self) -> None:
+    def verdict(self) -> str:
         count = len(self.names)
-        failed = count - int(self.report.holds.sum())
-        if failed:
-            print_text(f"\nThe check FAILED for {failed} of {count} arms, to within {TOLERANCE:g}.")
-        elif self.report.analytic.any():
-            print_text(f"\nThe collapse holds for every arm listed, to within {TOLERANCE:g}.")
-        else:
-            print_text(
-                "\nEvery arm listed reaches the threshold, so the collapse is only 0 = 0; "
-                "verify --threshold sets a higher one."
-            )
+        if failed := count - int(self.report.holds.sum()):
+            return f"The check FAILED for {failed} of {count} arms, to within {TOLERANCE:g}."
+        if self.report.analytic.any():
+            return f"The collapse holds for every arm listed, to within {TOLERANCE:g}."
+        return (
+            "Every arm listed reaches the threshold, so the collapse is only 0 = 0; "
+            "verify --threshold sets a higher one."
+        )
+
+    def print_verdict(self) -> None:
+        print_text(f"\n{self.verdict()}")
         if self.left_out:
             print_text(f"note: {left_out_note(self.left_out)}")
 
