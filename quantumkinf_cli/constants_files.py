@@ -38,7 +38,7 @@ _MAX_PLOTTED_DIMENSION = 64
 
 
 def check_constants_output(instance: Instance, minimise: bool, folder: Path) -> None:
-    """Raise if the folder has a table whose columns, arms, means or gaps are not those of `instance`.
+    """Raise if the folder has a table of other columns, arms, means or gaps than `instance` has.
 
     This needs no solver. Arms that differ in nothing else are told apart by `write_constants`.
     """
