@@ -8,15 +8,17 @@ import numpy as np
 import xarray as xr
 
 from bandits.experiments import Layout, Task, run_experiment
+from bandits.experiments.fingerprint import UnreadableError, fingerprint
 from bandits.experiments.runner import checked_table
 from bandits.qdn.agents.catalogue import AgentChoices, as_policies
 from bandits.qdn.agents.interface import Policy
-from bandits.qdn.attackers import Attacker, Markov
+from bandits.qdn.attackers import Attacker, BuiltIn, Markov
 from bandits.qdn.episode import run_once
 from bandits.qdn.routes import Integers
 from bandits.qdn.scenario import Scenario
 from bandits.qdn.scenario_file import load_scenario
 from quantumkinf.base.conversion import as_count
+from quantumkinf.base.errors import InputError
 
 Location = str | os.PathLike[str]
 DEFAULT_AGENTS = ("link-model", "exp-neural-ucb")
@@ -123,7 +125,26 @@ def _experiment(scenario: Scenario, agents: AgentChoices, points: int) -> tuple[
 def _task(scenario: Scenario, policy: Policy, times: Integers) -> Task:
     # An agent that cannot play this scenario is refused before any other has run.
     policy.start(scenario, np.random.default_rng(0))
-    return Task(policy.name, partial(run_once, scenario, policy, times))
+    run = run_once if isinstance(scenario.attacker, BuiltIn) else _run_with_users_attacker
+    return Task(policy.name, partial(run, scenario, policy, times))
+
+
+def _run_with_users_attacker(
+    scenario: Scenario, policy: Policy, times: Integers, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """`run_once`, refused if the attacker has left a memory of it that copying does not reset."""
+    try:
+        before = fingerprint(scenario.attacker)
+    except UnreadableError:
+        return run_once(scenario, policy, times, rng)
+    variables = run_once(scenario, policy, times, rng)
+    if fingerprint(scenario.attacker) != before:
+        raise InputError(
+            "the attacker changed a variable outside itself, which would carry over to the next "
+            "run: make it an object with __call__ that keeps its memory in its own attributes, "
+            "and draw random numbers from the rng that it is given"
+        )
+    return variables
 
 
 def _layout(scenario: Scenario, times: Integers) -> Layout:

@@ -72,6 +72,17 @@ def test_an_attacker_object_starts_each_run_afresh():
     assert (results.attacked.isel(time=-1) == 10).all()
 
 
+def test_a_memory_that_would_carry_over_to_the_next_run_is_refused():
+    calls = []
+
+    def ten_slots(past, rng):
+        calls.append(None)
+        return 0 if len(calls) <= 10 else None
+
+    with pytest.raises(InputError, match="make it an object with __call__"):
+        qdn.simulate(qdn.Scenario(fan([0.5]), ten_slots, 30), "exp-ucb", runs=2)
+
+
 def test_an_informed_attacker_defeats_a_deterministic_agent():
     informed = qdn.Informed(lambda past, law, rng: law.argmax())
     results = qdn.simulate("all-busy", "g-neural-ucb", runs=1, horizon=50, attacker=informed)
