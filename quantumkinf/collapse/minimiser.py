@@ -16,11 +16,19 @@ from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum, random
 from quantumkinf.divergences.measured import measured_bounds
 from quantumkinf.solver import newton
 from quantumkinf.solver.derivatives import apply_hessian, divided_differences, hessian_at
+from quantumkinf.solver.low_rank.compression import (
+    SMALL_DIMENSION,
+    leading_part,
+    subspace_for,
+    without_noise,
+)
 
 _LAST_SMOOTHING = 1e-12
 _SHRINK = 0.1
 _MAX_STEPS = 200
 _MAX_HALVINGS = 40
+#: The weight of ρ that a subspace may miss. The minimiser moves by about the square root of it.
+_RESIDUAL = 1e-16
 
 
 class Minimum(NamedTuple):
@@ -56,6 +64,37 @@ def minimise(
 ) -> Minimum:
     """From a random start, for a ρ outside the half-space, whose minimiser is on the boundary."""
     rho = _Rho(spectrum, eigenvectors)
+    axes = _search_space(rho, costs)
+    if axes is None:
+        sigma, stride, multipliers = _follow_path(rho, costs, rng)
+        upper = _evaluate(rho, sigma, None).upper
+    else:
+        # The basis of the subspace is turned so that W is diagonal in it, with falling costs.
+        _, roots, turn = np.linalg.svd(np.sqrt(costs)[:, None] * axes, full_matrices=False)
+        axes = axes @ dagger(turn)
+        within = _Rho(*np.linalg.eigh(from_spectrum(spectrum, dagger(axes) @ eigenvectors)))
+        within = within._replace(eigenvalues=within.eigenvalues.clip(0))
+        *found, multipliers = _follow_path(within, roots**2, rng)
+        sigma, stride = (axes @ matrix @ dagger(axes) for matrix in found)
+        upper = _evaluate(within, found[0], None).upper
+    return Minimum(sigma, min(_dual_bound(rho, costs, multipliers), upper), upper, stride)
+
+
+def _search_space(rho: _Rho, costs: Array) -> Array | None:
+    """For a large ρ of low rank, the subspace on which the solver would compress it.
+
+    It depends on ρ and W alone. The dual bound holds in the whole space, so a subspace that missed
+    the minimiser would leave the bracket open.
+    """
+    if len(costs) <= SMALL_DIMENSION:
+        return None
+    factor = leading_part(rho.eigenvectors * np.sqrt(rho.eigenvalues))[0]
+    subspace = subspace_for(factor, without_noise(costs), _RESIDUAL)
+    return None if subspace is None else subspace.axes
+
+
+def _follow_path(rho: _Rho, costs: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """The minimiser, its last stride along the path, and the multipliers of its constraints."""
     sigma, basis = random_boundary_state(rng, costs, 2 * len(costs)), None
     smoothing, earlier = 1 / len(costs), None
     while True:
@@ -68,9 +107,7 @@ def minimise(
         secant = _SHRINK * stride
         sigma = point.sigma + _positive_length(point.sigma, secant, 1.02) * secant
         earlier, basis, smoothing = point.sigma, point.basis, _SHRINK * smoothing
-    sigma = _onto_boundary(point.sigma, costs)
-    upper = _evaluate(rho, sigma, None).upper
-    return Minimum(sigma, min(_dual_bound(rho, costs, multipliers), upper), upper, stride)
+    return _onto_boundary(point.sigma, costs), stride, multipliers
 
 
 def random_boundary_state(rng: np.random.Generator, costs: Array, rank: int) -> Array:

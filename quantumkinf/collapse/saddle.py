@@ -7,10 +7,10 @@ import numpy as np
 
 from quantumkinf.base.linear_algebra import Array, dagger, random_isometry, squared_modulus
 from quantumkinf.base.rounding import round_off
-from quantumkinf.collapse.minimiser import minimise, random_boundary_state
+from quantumkinf.collapse.minimiser import random_boundary_state
 from quantumkinf.divergences.measured import measured_bounds
 from quantumkinf.divergences.umegaki import kl_terms
-from quantumkinf.solver import newton
+from quantumkinf.solver.low_rank.compression import leading_part, solve_measured
 
 TRIALS = 100
 
@@ -24,24 +24,29 @@ def best_measurements(
     # A witness can have eigenvalues that are too small for its entries to hold.
     weights = weights.clip(round_off(dimension))
     factor = dagger(axes) @ factor
+    leading = leading_part(factor)[0]
 
     def random_povm_divergence() -> float:
         vectors = random_isometry(rng, int(rng.integers(dimension, 3 * dimension)), dimension)
-        law = squared_modulus(vectors @ factor).sum(-1)
+        law = squared_modulus(vectors @ leading).sum(-1)
         return kl_terms(law, squared_modulus(vectors) @ weights).sum()
 
-    problem = newton.Problem(factor[None], spectrum[None], weights[None])
-    optimised = measured_bounds(newton.solve(problem))[0][0]
+    optimised = measured_bounds(solve_measured(factor[None], spectrum[None], weights[None]))[0][0]
     return max(random_povm_divergence() for _ in range(TRIALS)), optimised
 
 
-def worst_states(populations: Array, costs: Array, rng: np.random.Generator) -> tuple[float, float]:
-    """The least that the spectral measurement gets against random states, and an optimised one."""
+def worst_states(
+    populations: Array, costs: Array, minimiser: Array, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The least that the spectral measurement gets against random states, and against the worst.
+
+    The `minimiser` of D_M is the worst to within its bracket, since the dual bound, whose ω is a
+    function of F, also holds for the spectral measurement alone.
+    """
 
     def divergence(state: Array) -> float:
         return kl_terms(populations, state.diagonal().real).sum()
 
     ranks = rng.integers(1, len(costs) + 1, TRIALS).tolist()
     random = min(divergence(random_boundary_state(rng, costs, rank)) for rank in ranks)
-    # Once ρ is dephased, the state that minimises D_M also minimises the spectral divergence.
-    return random, divergence(minimise(populations, np.eye(len(costs)), costs, rng).state)
+    return random, divergence(minimiser)

@@ -221,7 +221,7 @@ def _examine(
             f"the least D_M could be bracketed only to {minimum.upper - minimum.lower:.2g}"
         )
     random_povm, best_povm = best_measurements(factor, spectrum, witness, rng)
-    random_state, worst_state = worst_states(problem.laws[row], costs, rng)
+    random_state, worst_state = worst_states(problem.laws[row], costs, minimum.state, rng)
     firm = (omega >= _FLAT) & (witness.diagonal().real >= _EMPTY)
     distances = _distance(minimum.state - witness, firm), _distance(minimum.stride, firm)
     if not distances[1] <= MAX_DRIFT:

@@ -90,3 +90,15 @@ def test_a_worse_search_gets_no_looser_verdict(monkeypatch):
 def test_a_singular_state_in_float32():
     rho, effect, threshold = half_space(np.random.default_rng(0), 4, 1)
     assert qk.verify_collapse(rho.astype(np.complex64), effect, threshold).holds
+
+
+def test_a_large_pure_state_is_searched_on_a_subspace():
+    found = qk.verify_collapse(*half_space(np.random.default_rng(2), 64, 1))
+    assert_agrees(found)
+    assert np.linalg.matrix_rank(found.minimiser, 1e-15) < 32
+
+
+def test_a_subspace_that_misses_the_minimiser_gives_no_verdict(monkeypatch):
+    monkeypatch.setattr(minimiser, "_RESIDUAL", 1e-2)
+    with pytest.raises(qk.ConvergenceError, match="could be bracketed only to"):
+        qk.verify_collapse(*half_space(np.random.default_rng(2), 64, 1))

@@ -242,3 +242,10 @@ def test_bad_sparse_effects_are_refused(effect, message):
 @pytest.mark.parametrize("effect", [sparse.csr_array((2048, 2048)), sparse.eye_array(2048) * 1e-9])
 def test_a_multiple_of_the_identity(effect):
     assert qk.d_inf(product_ket(11), effect, [-1, 1]).value.tolist() == [0, np.inf]
+
+
+def test_a_pure_state_against_eight_decades():
+    weights = np.geomspace(1e-8, 1, 64)
+    ket, sigma = random_ket(np.random.default_rng(8), 64), np.diag(weights / weights.sum())
+    found = qk.measured_relative_entropy(ket, sigma)
+    assert found.upper - found.lower < 1e-10 and found.statistics.hessian_products < 2000

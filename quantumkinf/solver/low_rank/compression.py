@@ -21,8 +21,6 @@ from quantumkinf.solver import newton
 
 #: Up to this dimension the whole problem takes only a few times as long as a compressed one.
 SMALL_DIMENSION = 32
-#: A subspace with more than this share of the dimension saves too little.
-_LARGEST_SHARE = 0.7
 #: The most trace that may be left out with the smallest eigenvalues of ρ. It adds about 30 times as
 #: much to the bracket. Round-off gives a dense state of low rank a tail of about 1e-14.
 _TAIL = 5e-13
@@ -87,10 +85,15 @@ def leading_part(factor: Array) -> tuple[Array, float]:
     return factor[:, kept] / sqrt(masses[kept].sum()), float(masses[order[:count]].sum())
 
 
+def without_noise(costs: Array) -> Array:
+    """The costs, with those within round-off of 0 made one level. Lowering them keeps Ŵ ⪯ W."""
+    return costs * (costs > sqrt(len(costs)) * round_off(1) * costs.max())
+
+
 def subspace_for(factor: Array, weights: Array, residual: float) -> Subspace | None:
-    """The subspace for ρ = factor · factor† and the diagonal W ⪰ 0; None if it would be large."""
+    """The subspace for ρ = factor · factor† and the diagonal W ⪰ 0; None if it is no smaller."""
     dimension = len(weights)
-    most = min(int(_LARGEST_SHARE * dimension), MAX_SOLVER_DIMENSION)
+    most = min(dimension - 1, MAX_SOLVER_DIMENSION)
     bands = np.full(dimension, -1)  # the kernel of W
     positive = weights > 0
     bands[positive] = (log(weights.max()) - np.log(weights[positive])) // log(_BAND)
@@ -115,6 +118,13 @@ def subspace_for(factor: Array, weights: Array, residual: float) -> Subspace | N
     axes, lowered = (np.concatenate(part, -1) for part in zip(*parts, strict=True))
     order = lowered.argsort(kind="stable")
     return Subspace(axes[:, order], lowered[order])
+
+
+def _without_phases(factor: Array) -> tuple[Array | float, Array]:
+    """A change of the phases of W's eigenvectors makes a pure state real, which is faster."""
+    if factor.shape[1] == 1 and np.iscomplexobj(factor):
+        return np.exp(1j * np.angle(factor)), abs(factor)
+    return 1.0, factor
 
 
 def _krylov_columns(factor: Array, weights: Array, residual: float, most: int) -> Array:
@@ -159,14 +169,11 @@ def _solve_whole(
 def _solve_compressed(factor: Array, weights: Array, unit_trace: bool) -> newton.Solution | None:
     """One problem, on ever larger subspaces until its bracket is narrow; None if none is small."""
     leading, tail = leading_part(factor)
-    # A change of the phases of W's eigenvectors makes a pure state real.
-    is_pure = leading.shape[1] == 1 and np.iscomplexobj(leading)
-    phases = np.exp(1j * np.angle(leading)) if is_pure else 1.0
-    leading = abs(leading) if is_pure else leading
-    # Costs within round-off of 0 are one level. Lowering them keeps Ŵ ⪯ W.
-    noise = sqrt(len(weights)) * round_off(1) * weights.max() if unit_trace else 0.0
+    phases, leading = _without_phases(leading)
+    levels = without_noise(weights) if unit_trace else weights
+    noise = (weights - levels).max()
     for residual in _RESIDUALS:
-        subspace = subspace_for(leading, weights * (weights > noise), residual)
+        subspace = subspace_for(leading, levels, residual)
         if subspace is None:
             break
         axes, lowered = subspace
@@ -178,7 +185,7 @@ def _solve_compressed(factor: Array, weights: Array, unit_trace: bool) -> newton
         vectors = axes @ small.basis[0]
         costs = weights @ squared_modulus(vectors)
         excess = small.eigenvalues[0] @ (costs - lowered @ squared_modulus(small.basis[0]))
-        if excess <= _WIDTH + noise:
+        if excess <= _WIDTH + noise + small.width[0]:
             return _lifted(small, phases * vectors, factor, weights, tail, unit_trace)
     return None
 
