@@ -129,11 +129,16 @@ class BlockDivergence:
         )
         return np.concatenate([np.log(self.laws(part)) @ -self.law for part in parts])
 
+    @cached_property
+    def _slope_coefficients(self) -> Array:
+        """Those of the gradients, `(monomials of degree n − 1, outcomes, variables)`."""
+        lowered = self.coefficients[:, products(self.variables, self.copies, 1)]
+        return np.ascontiguousarray(self.copies * lowered.transpose(2, 0, 1))
+
     def derivatives(self, points: Array) -> tuple[Array, Array]:
         """The gradient and the Hessian at each point, along directions that keep the trace."""
         n, size = self.copies, self.variables
-        lowered = self.coefficients[:, products(size, n, 1)]
-        slopes = n * np.tensordot(monomials(size, n - 1).at(points), lowered, (1, 2))
+        slopes = np.tensordot(monomials(size, n - 1).at(points), self._slope_coefficients, 1)
         laws = np.maximum((slopes @ points[:, :, None])[..., 0] / n, self.floor)
         ratios = self.law / laws
         gradients = ((1 - ratios)[:, None] @ slopes)[:, 0]
@@ -348,8 +353,9 @@ class RegionAdversary:
         objective = BlockDivergence(effects, law, self.region.frame, self.copies)
         if objective.infinite:
             return HardStates(np.array([np.inf]), self.region.states(self.region.centre[None]))
-        ranks = objective.ranking(self.monomial_values)
-        seeds = self._separated(ranks, effort.starts)
+        seeds = np.empty((0, len(self.region.centre)))
+        if effort.starts:
+            seeds = self._separated(objective.ranking(self.monomial_values), effort.starts)
         if hints is not None:
             seeds = np.concatenate([seeds, self.region.points(hints)])
         values, points = descend(objective, self.surface, seeds, effort)

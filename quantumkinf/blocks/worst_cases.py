@@ -32,6 +32,7 @@ from quantumkinf.blocks.setting import (
     as_block_measurement,
     as_setting,
 )
+from quantumkinf.confusing_sets.menus import menu_rate
 
 #: The worst case is proved to be at most K_inf; an excess up to this is taken as round-off.
 _ROUND_OFF = 1e-9
@@ -45,6 +46,8 @@ class WorstCase(Result):
     ----------
     value : float
         The divergence in nats per copy. A state attains it, so the true worst case is never higher.
+    lower : float
+        A bound below the true worst case. It is 0 unless the status is "exact" or "bracketed".
     witness : ndarray
         That hardest state, `(d, d)`; NaN if there is no state to choose from.
     copies : int
@@ -52,7 +55,8 @@ class WorstCase(Result):
     against : str
         The set that σ ranged over: "the half-space", "a slice" or "a list".
     status : str
-        How sure it is that no state is harder: "exact", "global search" or "best local minimum".
+        How sure it is that no state is harder: "exact", "bracketed", "global search" or "best local
+        minimum".
     k_inf : float
         The single-copy K_inf, for comparison.
     half_space : WorstCase or None
@@ -65,7 +69,7 @@ class WorstCase(Result):
     >>> rho, effect = np.array([[0.5, 0.45], [0.45, 0.5]]), np.diag([1, 0])
     >>> worst = qk.worst_case([effect, np.eye(2) - effect], rho, effect, 0.95)
     >>> worst.copies, worst.against, worst.status
-    (1, 'the half-space', 'global search')
+    (1, 'the half-space', 'bracketed')
     """
 
     value: float
@@ -75,6 +79,12 @@ class WorstCase(Result):
     status: str
     k_inf: float
     half_space: "WorstCase | None"
+    lower: float
+
+    @property
+    def upper(self) -> float:
+        """The `value`, as the other bound on this measurement's worst case."""
+        return self.value
 
     in_nats: ClassVar[tuple[str, ...]] = ("value", "k_inf", "start_values")
 
@@ -123,8 +133,9 @@ def worst_case(
 
         min of KL(M(ρ^⊗n) ‖ M(σ^⊗n)) / n over the states σ with Tr σF ≥ μ
 
-    The problem is not convex. Thousands of states are evaluated, and Newton's method runs from the
-    best of them. On the half-space they include the orbit, so the value never exceeds K_inf.
+    On one copy the problem is convex, and over the half-space it is bracketed, as by `menu_rate`.
+    Otherwise thousands of states are evaluated, and Newton's method runs from the best of them. On
+    the half-space they include the orbit, so the value never exceeds K_inf.
 
     Parameters
     ----------
@@ -148,7 +159,8 @@ def worst_case(
     Returns
     -------
     WorstCase
-        The `value` in nats per copy, the hardest state as `witness`, and a `status`.
+        The `value` in nats per copy, a `lower` bound, the hardest state as `witness`, and a
+        `status`.
 
     Raises
     ------
@@ -186,11 +198,19 @@ def worst_case_in(
     def against(adversary: Adversary | None, name: str, whole: WorstCase | None) -> WorstCase:
         if adversary is None:
             nothing = game.setting.single_copy.witness
-            return WorstCase(np.inf, nothing, game.copies, name, "exact", k_inf, whole)
-        values, states = adversary.hardest(effects, law, effort, hints)
-        status = adversary.status if 0 < values[0] < np.inf else "exact"
+            return WorstCase(np.inf, nothing, game.copies, name, "exact", k_inf, whole, np.inf)
+        if game.copies == 1 and adversary is game.unrestricted and game.setting.solvable:
+            # The descent adds digits to the value: the bracket has about seven.
+            rate = menu_rate(game.setting.rho, game.setting.effect, game.setting.threshold, effects)
+            values, states = adversary.hardest(effects, law, Effort(starts=0), rate.witness[None])
+            status, lower = "bracketed", rate.lower
+        else:
+            values, states = adversary.hardest(effects, law, effort, hints)
+            status, lower = adversary.status, 0.0
         value = float(values[0]) / game.copies
-        return WorstCase(value, states[0], game.copies, name, status, k_inf, whole)
+        status = status if 0 < value < np.inf else "exact"
+        lower = value if status == "exact" else min(lower, value)
+        return WorstCase(value, states[0], game.copies, name, status, k_inf, whole, lower)
 
     whole = against(game.unrestricted, "the half-space", None)
     if whole.value > k_inf + _ROUND_OFF * (1 + k_inf):

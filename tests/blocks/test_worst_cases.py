@@ -7,6 +7,7 @@ import quantumkinf as qk
 from quantumkinf.base.linear_algebra import random_state
 from tests.blocks import plain
 from tests.blocks.plain import BELL, BUILT_IN, EFFECT, K_INF, RHO, I, X, Y, Z
+from tests.problems import half_space
 
 AWKWARD = plain.awkward_problems()
 
@@ -113,3 +114,22 @@ def test_results_keep_the_tensor_factors_of_their_input():
     envelope = qk.block_envelope(*problem, copies=1, starts=1)
     for result in found, found.half_space, envelope, qk.orbit(*problem):
         assert result.to_qutip().dims == [[2, 2], [2, 2]]
+
+
+def test_one_copy_is_bracketed_around_a_closed_form():
+    # The spectral measurement attains K_inf; with its outcome flipped at the rate 0.1, it is the
+    # divergence between two coins.
+    noisy = 0.8 * EFFECT + 0.1 * np.eye(2)
+    worst = qk.worst_case([noisy, np.eye(2) - noisy], *BUILT_IN)
+    exact = 0.5 * np.log(0.25 / (0.86 * 0.14))
+    assert worst.status == "bracketed"
+    assert exact - 1e-7 < worst.lower <= exact + 1e-15
+    assert worst.upper == pytest.approx(exact, abs=1e-12)
+
+
+def test_one_copy_of_sixteen_levels():
+    rho, effect, threshold = half_space(np.random.default_rng(0), 16, 1)
+    spectral = qk.k_inf(rho, effect, threshold)
+    worst = qk.worst_case(spectral.measurement, rho, effect, threshold)
+    assert worst.value - 1e-7 < worst.lower <= spectral.value
+    assert worst.value == pytest.approx(spectral.value, abs=1e-10)
