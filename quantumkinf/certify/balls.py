@@ -17,6 +17,9 @@ from quantumkinf.base.linear_algebra import Array
 
 #: The working precision. It affects how narrow an enclosure is, never whether it holds.
 BITS = 256
+#: Added for each digit that is asked for. That takes 3.3, but only 3/8 of the bits survive in the
+#: entropy of a singular state, and `BITS` makes up the rest.
+_BITS_PER_DIGIT = 7
 #: Each Newton–Schulz step doubles the correct bits, so eight take 53 bits past any precision used.
 _MAX_ORTHOGONALISING_STEPS = 8
 #: A matrix counts as unitary once its defect is within this many bits of the working precision.
@@ -40,6 +43,16 @@ def working_precision(bits: int = BITS) -> Iterator[None]:
     """Set FLINT's precision and restore it afterwards. Other threads wait their turn."""
     with _PRECISION_LOCK, ctx.workprec(bits):
         yield
+
+
+def bits_for(digits: int | None) -> int:
+    """The working precision for proving this many digits, or by default about 15."""
+    return BITS + _BITS_PER_DIGIT * (digits or 0)
+
+
+def extra_bits() -> int:
+    """How far the working precision is above the default, because `digits` were asked for."""
+    return max(ctx.prec - BITS, 0)
 
 
 def adjoint(matrix: acb_mat) -> acb_mat:

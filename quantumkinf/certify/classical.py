@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from flint import arb
 
-from quantumkinf.certify.balls import BITS, dot
+from quantumkinf.certify.balls import BITS, dot, extra_bits
 
 #: λ stops this many bits short of the end of its range, where a logarithm would diverge.
 _END_MARGIN_BITS = 100
@@ -41,10 +41,11 @@ def _tangent(law: Sequence[arb], points: Sequence[arb]) -> tuple[arb, arb, arb]:
     def slope(share: arb) -> arb:
         return dot(law, [a / (share * a - 1) for a in scaled])
 
-    low, high = arb(0), 1 - arb(2) ** -_END_MARGIN_BITS
-    for _ in range(BITS):
+    finer = arb(2) ** -(extra_bits() // 2)
+    low, high = arb(0), 1 - finer * arb(2) ** -_END_MARGIN_BITS
+    for _ in range(BITS + extra_bits()):
         middle = ((low + high) / 2).mid()
         low, high = (middle, high) if slope(middle) > 0 else (low, middle)
-        if high - low < _BISECTION_WIDTH * low * low:
+        if high - low < finer * _BISECTION_WIDTH * low * low:
             break
     return dot(law, [(-low * a).log1p() for a in scaled]), slope(low), low

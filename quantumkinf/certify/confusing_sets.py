@@ -14,13 +14,16 @@ from quantumkinf.certify import balls, inputs, tangent
 from quantumkinf.certify.classical import k_inf_above, k_inf_below
 from quantumkinf.certify.enclosure import INFINITE, ZERO, Enclosure, Interval, jump_note
 from quantumkinf.certify.exact import Hermitian
+from quantumkinf.certify.inputs import proving
 from quantumkinf.certify.tangent import mean_log_above
 from quantumkinf.confusing_sets.k_inf import k_inf as floating_point_k_inf
 
 _JUMP = "threshold is within round-off of the top eigenvalue of effect"
 
 
-def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
+def k_inf(
+    rho: StateLike, effect: EffectLike, threshold: RealLike, *, digits: int | None = None
+) -> Enclosure:
     """Prove the digits of K_inf, the least measured relative entropy from ρ to a half-space.
 
         K_inf = min of D_M(ρ‖σ) over the states σ with Tr σF ≥ μ
@@ -34,6 +37,8 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
         The reward observable F, `(d, d)` or a stack of them.
     threshold : RealLike
         The mean μ, in the units of F, or an array of them.
+    digits : int, optional
+        The significant digits to prove, at most 100. By default, what a float64 solution gives.
 
     Returns
     -------
@@ -54,10 +59,13 @@ def k_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
     >>> certify.k_inf(rho, effect, 0.95).digits  # ln(100/19) / 2
     '0.830365603410825'
     """
-    return _enclose(k_inf_bounds, rho, effect, threshold)
+    with proving(digits) as wanted:
+        return _enclose(k_inf_bounds, rho, effect, threshold, wanted)
 
 
-def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
+def d_inf(
+    rho: StateLike, effect: EffectLike, threshold: RealLike, *, digits: int | None = None
+) -> Enclosure:
     """Prove the digits of D_inf, the least relative entropy from ρ to a half-space.
 
         D_inf = min of D(ρ‖σ) over the states σ with Tr σF ≥ μ
@@ -71,6 +79,8 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
         The reward observable F, `(d, d)` or a stack of them.
     threshold : RealLike
         The mean μ, in the units of F, or an array of them.
+    digits : int, optional
+        The significant digits to prove, at most 100. By default, what a float64 solution gives.
 
     Returns
     -------
@@ -91,7 +101,8 @@ def d_inf(rho: StateLike, effect: EffectLike, threshold: RealLike) -> Enclosure:
     >>> certify.d_inf(rho, effect, [0.4, 0.95, 1]).digits.tolist()
     ['0', '1.11733005476...', 'inf']
     """
-    return _enclose(d_inf_bounds, rho, effect, threshold)
+    with proving(digits) as wanted:
+        return _enclose(d_inf_bounds, rho, effect, threshold, wanted)
 
 
 def excess_over(effect: Hermitian, threshold: fmpq) -> Hermitian:
@@ -156,12 +167,12 @@ def _zero_or_infinite(rho: Hermitian, excess: Hermitian) -> Interval | None:
     return None if any(a > 0 for a in excess.spectrum.values) else INFINITE
 
 
-@balls.working_precision()
 def _enclose(
     bounds: Callable[[Hermitian, Hermitian], Interval],
     rho: StateLike,
     effect: EffectLike,
     threshold: RealLike,
+    digits: int | None,
 ) -> Enclosure:
     checked = as_states(rho, "rho", limit=inputs.MAX_DIMENSION)
     checked_effect = as_observables(effect, "effect", checked.dimension)
@@ -182,4 +193,4 @@ def _enclose(
         jump = () if interval == exact else (jump_note(index, _JUMP, exact),)
         return interval, state_notes + effect_notes + threshold_notes + jump
 
-    return Enclosure.of_each(shape, prove)
+    return Enclosure.of_each(shape, prove, digits)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from operator import length_hint
 from typing import Any
 
@@ -11,7 +12,6 @@ from quantumkinf.base.errors import InputError
 from quantumkinf.base.observables import spectral_laws
 from quantumkinf.base.states import as_arms, as_state
 from quantumkinf.base.types import ArmsLike, EffectLike
-from quantumkinf.certify.balls import working_precision
 from quantumkinf.certify.confusing_sets import (
     d_inf_bounds,
     excess_over,
@@ -25,6 +25,7 @@ from quantumkinf.certify.inputs import (
     exact_observable,
     exact_state,
     item_at,
+    proving,
 )
 
 _NEAR_TIE = (
@@ -109,8 +110,9 @@ class CertifiedConstants(Annotated):
         }
 
 
-@working_precision()
-def regret_constants(arms: ArmsLike, effect: EffectLike) -> CertifiedConstants:
+def regret_constants(
+    arms: ArmsLike, effect: EffectLike, *, digits: int | None = None
+) -> CertifiedConstants:
     """Prove the digits of the regret constants Σ gap/K_inf and Σ gap/D_inf.
 
     The sums run over the arms whose mean is not the best. Means are exact rationals, so the best
@@ -123,6 +125,8 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> CertifiedConstants:
         A sequence of states `(d, d)` or kets, or a mapping from names to states.
     effect : EffectLike
         The reward observable F, `(d, d)`.
+    digits : int, optional
+        The significant digits to prove, at most 100. By default, what a float64 solution gives.
 
     Returns
     -------
@@ -144,6 +148,12 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> CertifiedConstants:
     >>> proved.single_copy.digits
     '0.54192996211...'
     """
+    with proving(digits) as wanted:
+        return _enclose(arms, effect, wanted)
+
+
+def _enclose(arms: ArmsLike, effect: EffectLike, digits: int | None) -> CertifiedConstants:
+    enclosure = partial(Enclosure.of, digits=digits)
     given = _by_label(arms)
     checked = as_arms(given)
     bandit = spectral_laws(checked, effect)
@@ -172,13 +182,13 @@ def regret_constants(arms: ArmsLike, effect: EffectLike) -> CertifiedConstants:
             single_copy += k_inf.dividing(gap)
             memory_floor += d_inf.dividing(gap)
         cells = Interval.exactly(best_mean - gap), Interval.exactly(gap), k_inf, d_inf
-        rows.append(CertifiedArm(str(label), *map(Enclosure.of, cells)))
+        rows.append(CertifiedArm(str(label), *map(enclosure, cells)))
     return CertifiedConstants(
-        single_copy=Enclosure.of(single_copy),
-        memory_floor=Enclosure.of(memory_floor),
-        best_mean=Enclosure.of(Interval.exactly(best_mean)),
+        single_copy=enclosure(single_copy),
+        memory_floor=enclosure(memory_floor),
+        best_mean=enclosure(Interval.exactly(best_mean)),
         arms=tuple(rows),
-        notes=tuple(notes),
+        notes=(*notes, *memory_floor.shortfall_notes(digits)),
     )
 
 

@@ -9,7 +9,15 @@ from quantumkinf.base.types import StateLike
 from quantumkinf.certify import balls, tangent
 from quantumkinf.certify.enclosure import INFINITE, ZERO, Enclosure, Interval, jump_note
 from quantumkinf.certify.exact import Hermitian
-from quantumkinf.certify.inputs import MAX_DIMENSION, Index, Notes, Stack, check_work, exact_state
+from quantumkinf.certify.inputs import (
+    MAX_DIMENSION,
+    Index,
+    Notes,
+    Stack,
+    check_work,
+    exact_state,
+    proving,
+)
 from quantumkinf.certify.tangent import mean_log_above
 from quantumkinf.divergences import umegaki
 
@@ -18,7 +26,7 @@ _JUMP = "rho is within round-off of the edge of the support of sigma"
 Bounds = Callable[[Hermitian, balls.Spectrum], Interval]
 
 
-def relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
+def relative_entropy(rho: StateLike, sigma: StateLike, *, digits: int | None = None) -> Enclosure:
     """Prove the digits of the Umegaki relative entropy.
 
         D(ρ‖σ) = Tr ρ (ln ρ − ln σ)
@@ -30,6 +38,8 @@ def relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
         decimals and the numbers of mpmath and SymPy are read exactly.
     sigma : StateLike
         The second state, or a stack of them, of the same dimension.
+    digits : int, optional
+        The significant digits to prove, at most 100. By default, what a float64 solution gives.
 
     Returns
     -------
@@ -49,10 +59,13 @@ def relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
     >>> certify.relative_entropy([1, 0], [[0.25, 0], [0, 0.75]]).digits  # ln 4
     '1.38629436111989'
     """
-    return _enclose(_umegaki, rho, sigma)
+    with proving(digits) as wanted:
+        return _enclose(_umegaki, rho, sigma, wanted)
 
 
-def measured_relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
+def measured_relative_entropy(
+    rho: StateLike, sigma: StateLike, *, digits: int | None = None
+) -> Enclosure:
     """Prove the digits of the measured relative entropy.
 
         D_M(ρ‖σ) = sup over POVMs M of KL(M(ρ)‖M(σ))
@@ -64,6 +77,8 @@ def measured_relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
         decimals and the numbers of mpmath and SymPy are read exactly.
     sigma : StateLike
         The second state, or a stack of them, of the same dimension.
+    digits : int, optional
+        The significant digits to prove, at most 100. By default, what a float64 solution gives.
 
     Returns
     -------
@@ -83,12 +98,14 @@ def measured_relative_entropy(rho: StateLike, sigma: StateLike) -> Enclosure:
     >>> rho, sigma = [[0.5, 0.45], [0.45, 0.5]], [[0.95, 0], [0, 0.05]]
     >>> certify.measured_relative_entropy(rho, sigma).digits
     '1.05935...'
+    >>> len(certify.measured_relative_entropy(rho, sigma, digits=50).digits.replace(".", ""))
+    50
     """
-    return _enclose(_measured, rho, sigma)
+    with proving(digits) as wanted:
+        return _enclose(_measured, rho, sigma, wanted)
 
 
-@balls.working_precision()
-def _enclose(bounds: Bounds, rho: StateLike, sigma: StateLike) -> Enclosure:
+def _enclose(bounds: Bounds, rho: StateLike, sigma: StateLike, digits: int | None) -> Enclosure:
     *checked, shape = umegaki.as_pair(rho, sigma, MAX_DIMENSION)
     check_work(shape, checked[0].dimension, "problems")
     uncertified = np.asarray(umegaki.relative_entropy(*checked))
@@ -102,7 +119,7 @@ def _enclose(bounds: Bounds, rho: StateLike, sigma: StateLike) -> Enclosure:
         jump = () if interval == exact else (jump_note(index, _JUMP, exact),)
         return interval, first_notes + second_notes + jump
 
-    return Enclosure.of_each(shape, prove)
+    return Enclosure.of_each(shape, prove, digits)
 
 
 def _on_support(bounds: Bounds, rho: Hermitian, sigma: Hermitian) -> Interval:

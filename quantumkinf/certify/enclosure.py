@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from html import escape
-from math import inf, isinf, nextafter
+from math import inf, nextafter
 from typing import ClassVar
 
 import numpy as np
@@ -16,12 +16,16 @@ from quantumkinf.base.linear_algebra import Array, Number, shaped
 from quantumkinf.base.results import Result
 from quantumkinf.certify.inputs import Index, Notes
 
-#: Digits past these depend on how a user's decimals were rounded to binary.
+#: By default. Digits past these depend on how a user's decimals were rounded to binary.
 _MOST_DIGITS = 15
 #: This many digits tell any two floats apart.
 _FLOAT_DIGITS = 17
 #: A large stack can have a note for each problem; only so many are printed.
 _SHOWN_NOTES = 20
+_FEWER = (
+    "Fewer digits are proved than were asked for. D_M and D_inf get more than about 13 only for a "
+    "state whose eigenvalues are all above about 1e-10."
+)
 _LARGEST = Fraction(sys.float_info.max)
 
 #: The only floats used as ends are infinite, so arithmetic on ends is exact.
@@ -76,15 +80,22 @@ class Interval:
         """The ends, rounded outwards."""
         return _round_down(self.lower), 0.0 - _round_down(-self.upper)
 
-    def digits(self) -> str | None:
+    def digits(self, most: int = _MOST_DIGITS) -> str | None:
         """The longest rounding on which both ends, and so all numbers between them, agree."""
         if isinstance(self.lower, float) or isinstance(self.upper, float):
             return "inf" if self.lower == inf else None
-        for count in range(_MOST_DIGITS, 0, -1):
+        for count in range(most, 0, -1):
             low, high = (_decimal(end, count, ROUND_HALF_EVEN) for end in (self.lower, self.upper))
             if low == high:
                 return f"{low:g}"
         return None
+
+    def shortfall_notes(self, digits: int | None) -> Notes:
+        """A note if fewer than the `digits` that were asked for are proved."""
+        if digits is None or self.lower == self.upper:
+            return ()
+        proved = self.digits(digits)
+        return () if proved and len(Decimal(proved).as_tuple().digits) == digits else (_FEWER,)
 
 
 ZERO = Interval(Fraction(0), Fraction(0))
@@ -92,9 +103,9 @@ INFINITE = Interval(inf, inf)
 UNKNOWN = Interval(Fraction(0), inf)
 
 
-def interval_text(lower: float, upper: float) -> str:
+def interval_text(lower: End, upper: End, digits: int = _FLOAT_DIGITS) -> str:
     """Decimal ends that are themselves rounded outwards."""
-    return f"[{_text(lower, ROUND_FLOOR)}, {_text(upper, ROUND_CEILING)}]"
+    return f"[{_text(lower, digits, ROUND_FLOOR)}, {_text(upper, digits, ROUND_CEILING)}]"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -134,8 +145,8 @@ class Enclosure(Annotated):
     lower, upper : float
         The ends, rounded outwards. Either may be infinite.
     digits : str
-        The value, correctly rounded to as many digits as are proved, at most 15. If no digit is
-        proved, the same text as `interval`.
+        The value, correctly rounded to as many digits as are proved, at most 15 or the `digits`
+        that were asked for. If no digit is proved, the same text as `interval`.
     interval : str
         Both ends as decimal text, rounded outwards.
     notes : tuple of str
@@ -158,18 +169,20 @@ class Enclosure(Annotated):
     columns: ClassVar[tuple[str, ...]] = ("digits", "interval")
 
     @classmethod
-    def of(cls, interval: Interval) -> "Enclosure":
+    def of(cls, interval: Interval, digits: int | None = None) -> "Enclosure":
         """The enclosure of one value, without notes."""
-        return cls((), *_fields(interval))
+        return cls((), *_fields(interval, digits))
 
     @classmethod
-    def of_each(cls, shape: Index, prove: Callable[[Index], tuple[Interval, Notes]]) -> "Enclosure":
+    def of_each(
+        cls, shape: Index, prove: Callable[[Index], tuple[Interval, Notes]], digits: int | None
+    ) -> "Enclosure":
         """Prove each problem of a stack in turn; the shape () is one problem."""
         rows, notes = [], {}
         for index in np.ndindex(shape):
             interval, remarks = prove(index)
-            rows.append(_fields(interval))
-            notes.update(dict.fromkeys(remarks))
+            rows.append(_fields(interval, digits))
+            notes.update(dict.fromkeys(remarks + interval.shortfall_notes(digits)))
         columns = (shaped(np.array(column), shape) for column in zip(*rows, strict=True))
         return cls(tuple(notes), *columns)
 
@@ -183,10 +196,12 @@ def jump_note(index: Index, cause: str, exact: Interval) -> str:
     )
 
 
-def _fields(interval: Interval) -> tuple[float, float, str, str]:
+def _fields(interval: Interval, digits: int | None) -> tuple[float, float, str, str]:
     lower, upper = interval.floats()
     text = interval_text(lower, upper)
-    return lower, upper, interval.digits() or text, text
+    if digits is not None and digits > _MOST_DIGITS:  # floats could not hold the ends
+        text = interval_text(interval.lower, interval.upper, digits + 2)
+    return lower, upper, interval.digits(digits or _MOST_DIGITS) or text, text
 
 
 def _fraction(value: fmpq) -> Fraction:
@@ -214,5 +229,5 @@ def _decimal(end: End, digits: int, rounding: str) -> Decimal:
     return Context(digits, rounding).divide(*end.as_integer_ratio())
 
 
-def _text(end: float, rounding: str) -> str:
-    return str(end) if isinf(end) else f"{_decimal(end, _FLOAT_DIGITS, rounding):g}"
+def _text(end: End, digits: int, rounding: str) -> str:
+    return str(end) if end in (inf, -inf) else f"{_decimal(end, digits, rounding):g}"

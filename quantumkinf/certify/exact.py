@@ -7,10 +7,10 @@ from functools import cached_property
 from flint import acb, acb_mat, arb, fmpq, fmpq_mat
 
 from quantumkinf.base.errors import LimitError
-from quantumkinf.certify.balls import BITS, Spectrum, diagonalise, working_precision
+from quantumkinf.certify.balls import BITS, Spectrum, diagonalise, extra_bits, working_precision
 
-#: The precisions tried in turn, until every eigenvalue is known to be zero or not.
-_PRECISIONS = (BITS, 4 * BITS, 16 * BITS)
+#: Multiples of the precision, tried in turn until every eigenvalue is known to be zero or not.
+_PRECISIONS = (1, 4, 16)
 #: Each eigenvalue that is not zero is enclosed to this many bits, relative to its own size.
 _RESOLUTION = 70
 
@@ -76,8 +76,9 @@ class Hermitian:
     @cached_property
     def spectrum(self) -> Spectrum:
         """Balls so narrow that one contains zero only if its eigenvalue is exactly zero."""
-        shortcut = [] if self.likely_basis is None else [(BITS, self.likely_basis)]
-        for bits, basis in [*shortcut, *((bits, None) for bits in _PRECISIONS)]:
+        first = BITS + extra_bits()
+        shortcut = [] if self.likely_basis is None else [(first, self.likely_basis)]
+        for bits, basis in [*shortcut, *((first * times, None) for times in _PRECISIONS)]:
             with working_precision(bits):
                 spectrum = diagonalise(self.balls(), basis)
                 zeros = sum(value.contains(0) for value in spectrum.values)

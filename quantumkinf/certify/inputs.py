@@ -4,28 +4,32 @@ The arguments have already passed the checks of `quantumkinf.base`, which work i
 read again here, so that no entry is rounded to a float.
 """
 
-from collections.abc import Callable, Mapping
-from math import prod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from math import log10, prod
 from numbers import Number, Rational
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from quantumkinf.base.conversion import as_numbers, as_pauli_terms
+from quantumkinf.base.conversion import as_count, as_numbers, as_pauli_terms
 from quantumkinf.base.errors import LimitError
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import Observable, effect_matrix
 from quantumkinf.base.pauli import state_from_means
 from quantumkinf.base.states import Spectrum, States
 from quantumkinf.base.types import EffectLike, StateLike
+from quantumkinf.certify.balls import bits_for, extra_bits, working_precision
 from quantumkinf.certify.exact import Hermitian
 
 #: The largest dimension that is certified: seven qubits.
 MAX_DIMENSION = 128
 #: Problems (or arms) in one call, times d²: 131,072 of one qubit, or 32 of seven.
 MAX_ENTRIES = 2**19
-#: An irrational entry is rounded to this many digits, four times as many as are ever proved.
+#: The most digits that may be asked for. Residuals must stay within the range of float64.
+MAX_DIGITS = 100
+#: An irrational entry is rounded to this many digits, and to twice those asked for besides.
 _IRRATIONAL_DIGITS = 60
 _FROM_PAULI_WORDS = "{} is taken as the float64 matrix that its Pauli words add up to."
 
@@ -69,6 +73,14 @@ def item_at(given: Any, index: Index) -> Any:
         return Spectrum(item_at(given.eigenvalues, index), vectors)
     rows = given if isinstance(given, list | tuple | np.ndarray) else _unrounded(given, "")
     return item_at(rows[index[0]], index[1:])
+
+
+@contextmanager
+def proving(digits: Any) -> Iterator[int | None]:
+    """Check the number of digits to be proved, if one is given, and work at their precision."""
+    wanted = None if digits is None else as_count(digits, "digits", most=MAX_DIGITS)
+    with working_precision(bits_for(wanted)):
+        yield wanted
 
 
 def check_work(shape: Index, dimension: int, what: str) -> None:
@@ -179,10 +191,11 @@ def _exact_parts(entries: Array, name: str) -> tuple[fmpq_mat, fmpq_mat, Notes]:
     for entry in entries.flat:
         for part in _real_and_imaginary(entry):
             if (rational := _rational(part)) is None:
-                rational = _binary_float(part.evalf(_IRRATIONAL_DIGITS))
+                digits = _IRRATIONAL_DIGITS + round(extra_bits() * log10(2))
+                rational = _binary_float(part.evalf(digits))
                 notes = notes or (
                     f"{name} holds {str(entry)[:60]}; entries that are not rational are rounded "
-                    f"to {_IRRATIONAL_DIGITS} digits.",
+                    f"to {digits} digits.",
                 )
             parts.append(rational)
     rows, columns = entries.shape
