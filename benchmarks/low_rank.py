@@ -99,6 +99,7 @@ def main() -> None:
     # This comes first, so that the peak of memory is its own.
     header = "function", "ket", "μ", "value", "width", "time", "peak memory"
     print_table("Sixteen qubits under an Ising chain", header, sparse_rows())
+    qk.compile_solver()
     header = "function", "d", "rank", "subspace", "width", "time", "one `eigh`", "ratio"
     print_table("Dense states of low rank", header, dense_rows())
     print_table("Other hard cases", ("problem", "time", "result"), corner_rows())

@@ -127,10 +127,13 @@ def _onto_boundary(matrix: Array, costs: Array) -> Array:
 
 
 def _descend(rho: _Rho, point: _Point, costs: Array, smoothing: float) -> tuple[_Point, Array]:
+    decrement = np.inf
     for _ in range(_MAX_STEPS):
+        earlier = decrement
         step, decrement, multipliers = _newton_direction(rho, point, costs)
         length = _positive_length(point.sigma, step, 2)
-        if decrement < 1e-3 * smoothing:
+        # The gradient is no more accurate than the bracket on D_M, so steps stall below its width.
+        if decrement < 1e-3 * smoothing or earlier / 2 < decrement < point.upper - point.lower:
             return point._replace(sigma=point.sigma + length * step), multipliers
         for _ in range(_MAX_HALVINGS):
             moved = _evaluate(rho, point.sigma + length * step, point.basis)
