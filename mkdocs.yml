@@ -13,6 +13,7 @@ nav:
   - Tutorial: tutorial.md
   - Divergences and constants:
       - constants.md
+      - low-rank.md
       - certificates.md
       - collapse.md
       - many-copies.md
