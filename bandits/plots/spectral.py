@@ -173,11 +173,11 @@ def plot_pulls(results: xr.Dataset, *, arm: object = None, ax: AxesLike | None =
         logarithms = np.log(later["time"])
         rates = later["tracked_pulls"].sel(tracked=name) / logarithms
         legend = _draw_policies(panel, rates, (0, later["time"] / logarithms))
-        for place in np.flatnonzero(predictable):
+        for place in np.flatnonzero(predictable).tolist():
             predicted = predicted_pulls(k_inf, times, levels, results["rule"][place].item())
             # Until it leaves the line pulls = T, the prediction says nothing.
             predicted = np.where(predicted > times / 2, np.nan, predicted / np.log(times))
-            panel.plot(times, predicted, **guide_style(":") | {"color": colour(place), "alpha": 1})
+            panel.plot(times, predicted, **guide_style(":", color=colour(place), alpha=1))
         legend.append((panel.axhline(1 / k_inf, **guide_style()), f"$1/{K_INF}$"))
         _scale(panel, np.append(rates.isel(time=-1).mean("run"), 1 / k_inf))
         panel.set(xlabel="rounds $T$", ylabel=r"pulls $n\,/\ln T$", title=plain(f"arm {name}"))
@@ -241,7 +241,7 @@ def plot_sweep(results: xr.Dataset, *, along: str | None = None, ax: Axes | None
     horizons = np.array([point["time"].values[-1] for point in points])
     if not any(map(is_drawn_afresh, points)):
         asymptotes = [point["single_copy"].item() for point in points] * np.log(horizons)
-        style = guide_style() | ({} if is_numerical else {"marker": "_", "linestyle": ""})
+        style = guide_style() if is_numerical else guide_style("", marker="_")
         legend.append((panel.plot(places, asymptotes, **style)[0], r"asymptote $C\,\ln T$"))
     if not is_numerical:
         panel.set_xticks(places, list(map(plain, labels)))
@@ -346,7 +346,9 @@ def _draw_final_regrets(
     legend: LegendEntries = []
     for place, (name, table) in enumerate(rows.items()):
         across, mean, low, high = np.transpose(table)
-        style = curve_style(place) | ({} if joined else {"linestyle": ""})
+        style = curve_style(place)
+        if not joined:
+            style["linestyle"] = ""
         panel.vlines(across, low, high, color=style["color"])
         legend.append((panel.plot(across, mean, **style)[0], plain(name)))
     return legend

@@ -42,7 +42,7 @@ def plot_measurement(
     effect: EffectLike,
     threshold: float,
     *,
-    fixed: Sequence[tuple[EffectLike, float]] | None = None,
+    fixed: Sequence[tuple[EffectLike, complex]] | None = None,
     name: str = "ρ",
     ax: AxesLike | None = None,
 ) -> Figure:
@@ -180,7 +180,7 @@ def _draw_disc(panel: Axes, setting: Setting, effects: Array, circuit: Orbit, fi
         [f"${text}$" for text in (number(levels[0], 3), number(levels[-1], 3), K_INF)]
     )
     rim = panel.add_patch(Circle((0, 0), radius, fill=False, color="0.5"))
-    (arc,) = panel.plot(*bloch(circuit.at(_TIMES))[:2], color=colour(1))
+    (arc,) = panel.plot(*bloch(circuit.at(_TIMES))[:2], color=colour(1), linewidth=2)
     legend: LegendEntries = [(arc, r"orbit, $|t| \leq 3$")]
     for zero in as_fixed(fixed, 2):
         normal = complex(*bloch(zero)[:2]) / 2

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from io import BytesIO
 from math import ceil
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import matplotlib
 import numpy as np
@@ -91,7 +91,7 @@ def panels_for(
         given = list(np.ravel(np.array(ax, dtype=object)))
         if not given or not all(isinstance(each, Axes) for each in given):
             raise InputError("ax must be a matplotlib Axes, or a sequence of them")
-        return cast(Figure, given[0].figure.figure), given[:count]
+        return _root(given[0]), given[:count]
     width, height = matplotlib.rcParams["figure.figsize"]
     fitting = int(72 * width / (_PANEL_WIDTH * matplotlib.rcParams["font.size"]))
     rows = ceil(count / max(fitting, 1))
@@ -126,11 +126,12 @@ def curve_style(place: int, points: int = 1) -> dict[str, Any]:
     }
 
 
-def guide_style(dashes: Any = "--") -> dict[str, Any]:
+def guide_style(dashes: Any = "--", **changes: Any) -> dict[str, Any]:
     """The keywords of `Axes.plot` for a line that comes from theory, or marks a place."""
     width = 0.75 * matplotlib.rcParams["lines.linewidth"]
     ink = matplotlib.rcParams["text.color"]
-    return {"color": ink, "alpha": 0.75, "linestyle": dashes, "linewidth": width, "marker": ""}
+    style = {"color": ink, "alpha": 0.75, "linestyle": dashes, "linewidth": width, "marker": ""}
+    return style | changes
 
 
 def plain(text: object) -> str:
@@ -144,7 +145,7 @@ def plain(text: object) -> str:
 
 def number(value: float, digits: int = 4) -> str:
     """A number for use inside a formula, with a power of ten or ∞ set as such."""
-    return latex_numbers(f"{value:.{digits}g}").strip("$")
+    return latex_numbers(f"{value:.{digits}g}").strip("$").removeprefix(r"1\times")
 
 
 def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], *, below: bool = False) -> None:
@@ -153,11 +154,18 @@ def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], *, below: boo
     It goes in an upper corner, and the vertical axis is extended if the curves need that. If they
     would lose too much room, or with `below`, it goes under the panel.
     """
+    figure = _root(panel)
+    if (
+        isinstance(figure, _Figure)
+        and figure.get_suptitle()
+        and (engine := figure.get_layout_engine())
+    ):
+        engine.execute(figure)  # The title leaves the panel less height than it has until now.
     corners = ("upper left", "upper right")
     covered = [_covered_share(panel, _legend(panel, entries, loc=corner)) for corner in corners]
     share = min(covered)
     # Without a layout engine, a legend outside its panel may fall off the figure.
-    if (below or share > _LEGEND_SHARE) and _root(panel).get_layout_engine():
+    if (below or share > _LEGEND_SHARE) and figure.get_layout_engine():
         _legend_below(panel, entries)
         return
     _legend(panel, entries, loc=corners[covered.index(share)])
@@ -215,7 +223,7 @@ def save_figure(figure: Figure, path: PathLike) -> Path:
 
 
 def _root(panel: Axes) -> Figure:
-    return cast(Figure, panel.figure.figure)
+    return panel.figure.figure
 
 
 def _legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], **options: Any) -> Legend:

@@ -174,7 +174,7 @@ def _reproduce_paper(
     summaries = list(map(summarise, results.values()))
     totals = [[each.scenario, *row[:-1]] for each in summaries for row in each.agents]
     files = write_figures(paper_figures(results), folder, suffix)
-    for (name, header), rows in zip(headers.items(), (costs, totals), strict=True):
+    for (name, header), rows in zip(headers.items(), ([*map(list, costs)], totals), strict=True):
         files.append(write_file(folder / name, csv_text(header, rows), foreign_table(header)))
     if json:
         return print_json({"scenarios": summaries, "costs": costs, "files": files})
