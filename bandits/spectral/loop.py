@@ -96,7 +96,8 @@ def run_policy(
     policy: Policy, source: Source, schedule: Schedule, log: Log, rng: np.random.Generator
 ) -> Ending:
     """Run `policy` until it stops or reaches the horizon, and fill in `log` up to that round."""
-    setting = Setting(len(source.ranked), source.values, schedule.horizon, schedule.batch)
+    horizon = schedule.horizon
+    setting = Setting(len(source.ranked), source.values, horizon, schedule.batch)
     state = policy.start(setting)
     kernels = policy.kernels_to_compile(state)
     queue = np.full(schedule.waiting_jobs, NO_ARM, dtype=np.int64)
@@ -107,7 +108,7 @@ def run_policy(
         advance = compiled_loop(kernels if leaps else kernels._replace(leap=None))
     ahead = np.full((2, setting.arms), NOT_DRAWN, dtype=np.int64)
     time, completed, repeats, stopped, answer = 0, NO_ARM, 0, False, NO_ARM
-    while time < schedule.horizon and not stopped:
+    while time < horizon and not stopped:
         time, completed, repeats, stopped, answer = advance(
             state, source, log, queue, ahead, schedule.batch, rng, time, completed, repeats
         )

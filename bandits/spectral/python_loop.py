@@ -127,7 +127,7 @@ def run_python_policy(
     factory: PolicyFactory, bandit: Bandit, schedule: Schedule, log: Log, rng: np.random.Generator
 ) -> None:
     """Make a policy with `factory`, run it to the horizon, and fill in `log`."""
-    arms, horizon = len(bandit.names), schedule.horizon
+    arms, horizon = len(bandit.spectrum.gaps), schedule.horizon
     batch, delay = schedule.batch, schedule.delay
     policy_rng, outcome_rng = rng.spawn(2)
     effect, values = bandit.observable.matrix.copy(), bandit.spectrum.values.copy()

@@ -43,8 +43,7 @@ class Run:
     def __call__(self, rng: np.random.Generator) -> dict[str, Array]:
         if isinstance(self.instance, RandomInstance):
             return replace(self, instance=self.instance.draw(rng))(rng)
-        # A last arm, which is never pulled, stands for every arm that this instance lacks.
-        log = new_log(self.schedule.times, np.append(self.instance.spectrum.gaps, 0), self.tracked)
+        log = new_log(self.schedule.times, self._gaps, self.tracked)
         if isinstance(self.policy, Policy):
             ending = run_policy(self.policy, self._source, self.schedule, log, rng)
             if ending.stopped:
@@ -65,6 +64,12 @@ class Run:
             replace(self, schedule=self.schedule._replace(times=self.schedule.times[:1]))(
                 run_generator(0, 0)
             )
+
+    @cached_property
+    def _gaps(self) -> Array:
+        """With a last arm, never pulled, that stands for every arm which this instance lacks."""
+        assert isinstance(self.instance, Bandit)
+        return np.append(self.instance.spectrum.gaps, 0)
 
     @cached_property
     def _source(self) -> Source:

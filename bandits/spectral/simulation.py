@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
@@ -322,8 +323,11 @@ def _experiment(
         places = [
             np.array([own.get(arm, NO_ARM) for arm in each]) for each in (axes["arm"], tracked)
         ]
+        instance = point.instance
+        if isinstance(instance, Bandit):  # The names do not affect a run, nor its key in a store.
+            instance = replace(instance, names=[])
         for label, policy in point.policies:
-            run = Run(policy, point.instance, point.schedule, *places)
+            run = Run(policy, instance, point.schedule, *places)
             tasks.append(Task(label, run, prepare=run.prepare))
     coords = {"time": times, **axes, "tracked": tracked, "part": ["re", "im"]}
     return tasks, Layout(KIND, "policy", MEASURED, coords, variables, grid=grid)

@@ -14,6 +14,7 @@ With K arms in the hundreds, two further steps keep a choice from costing K oper
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import inf, isqrt
 from typing import Any, NamedTuple
 
@@ -75,28 +76,38 @@ def new_search(setting: Setting, parameters: Any, fields: tuple[str, ...] = ()) 
     """The state before any pull. `fields` are those that the policy adds to each arm's record."""
     arms, levels = setting.arms, len(setting.values)
     size = isqrt(arms) + 1 if arms >= _MANY_ARMS else arms
-    records, blocks = new_records(arms, _FIELDS + fields), new_records(-(-arms // size), _LINE)
+    # The order within a group depends on the history, which a `Learner` does not save.
+    grouped = arms >= _MANY_ARMS and not setting.stepwise
+    records, blocks, links = _untried(arms, size, grouped, fields)
+    return SearchState(
+        counts=np.zeros((arms, levels)),
+        losses=setting.losses,
+        arms=records.copy(),
+        blocks=blocks.copy(),
+        block_size=size,
+        links=links.copy(),
+        by_hash=np.zeros(_SLOTS_PER_ARM * arms + 1 if grouped else 0, dtype=np.int64),
+        scratch=np.zeros((2, max(levels, 2))),
+        parameters=parameters,
+    )
+
+
+@lru_cache(maxsize=8)
+def _untried(
+    arms: int, block_size: int, grouped: bool, fields: tuple[str, ...]
+) -> tuple[Array, Array, Array]:
+    """The records, blocks and links before any pull. Copying them is faster than filling them."""
+    records = new_records(arms, _FIELDS + fields)
+    blocks = new_records(-(-arms // block_size), _LINE)
     for lines in records, blocks:
         lines["floor"], lines["mean"] = UNTRIED, 1.0
     links = np.zeros((5, arms), dtype=np.int64)
-    # The order within a group depends on the history, which a `Learner` does not save.
-    grouped = arms >= _MANY_ARMS and not setting.stepwise
     if grouped:  # At first all the arms are one group, whose head is arm 0.
         links[_NEXT], links[_SIZE, 0] = np.append(np.arange(1, arms), NO_ARM), arms
         records["floor"][1:] = FAR
     else:
         links[_HEAD], links[_NEXT], links[_SIZE] = np.arange(arms), NO_ARM, 1
-    return SearchState(
-        counts=np.zeros((arms, levels)),
-        losses=setting.losses,
-        arms=records,
-        blocks=blocks,
-        block_size=size,
-        links=links,
-        by_hash=np.zeros(_SLOTS_PER_ARM * arms + 1 if grouped else 0, dtype=np.int64),
-        scratch=np.zeros((2, max(levels, 2))),
-        parameters=parameters,
-    )
+    return records, blocks, links
 
 
 @inlined
@@ -202,11 +213,14 @@ def _lowest_line(
     best, lowest, next_lowest, rate = first, FAR, FAR, 0.0
     for place in range(first, end):
         line = lines[np.uint64(place)]  # Unsigned, so that no negative index is checked for.
-        height = line["floor"] - line["rate"] * max(position - line["anchor"], least_shift)
-        rate = max(rate, line["rate"])
-        next_lowest = min(next_lowest, max(lowest, height))
+        # Unlike `min` and `max`, which look for NaN, each comparison here is one instruction.
+        shift = position - line["anchor"]
+        height = line["floor"] - line["rate"] * (shift if shift > least_shift else least_shift)
+        rate = rate if rate > line["rate"] else line["rate"]
+        higher = lowest if lowest > height else height
+        next_lowest = next_lowest if next_lowest < higher else higher
         best = place if height < lowest else best
-        lowest = min(lowest, height)
+        lowest = lowest if lowest < height else height
     return best, lowest, next_lowest, rate
 
 
