@@ -1,11 +1,11 @@
 """A figure for a paper: regret against the gap, for a policy of one's own and built-in ones."""
 
-import matplotlib.pyplot as plt
+import matplotlib
 import numpy as np
 
-from bandits import experiments, spectral
-
-HORIZON = 30_000
+from bandits import spectral
+from bandits.plots.spectral import plot_sweep
+from quantumkinf.plots import COLUMN_STYLE
 
 
 def ucb_v(counts, values, t):
@@ -19,18 +19,13 @@ def two_qubits(delta):
 
 
 policies = {"KL-UCB": "kl-ucb", "IMED": "imed", "UCB-V": spectral.IndexPolicy(ucb_v, rising=True)}
-gaps = {"delta": np.geomspace(0.03, 0.6, 7)}
+gaps = {"delta": [0.05, 0.1, 0.2, 0.3, 0.45, 0.6]}
 results = spectral.sweep(
-    gaps, two_qubits, effect=np.diag([1, 0]), policies=policies, horizon=HORIZON, runs=40
+    gaps, two_qubits, effect=np.diag([1, 0]), policies=policies, horizon=30_000, runs=20
 )
-final = experiments.confidence_band(results.regret.sel(time=HORIZON) / np.log(HORIZON))
+print(spectral.summarise(results))
 
-figure, ax = plt.subplots(figsize=(3.4, 2.6), layout="constrained")
-for name, marker in zip(policies, "os^", strict=True):
-    band = final.sel(policy=name)
-    ax.errorbar(band.delta, band["mean"], band.high - band["mean"], marker=marker, ms=3, label=name)
-ax.plot(results.delta, results.single_copy, "k--", label=r"$\Delta / K_\mathrm{inf}$")
-ax.set(xscale="log", yscale="log", xlabel=r"gap $\Delta$", ylabel=r"regret / $\ln T$")
-ax.legend(fontsize=7, frameon=False)
-with plt.rc_context({"pdf.fonttype": 42}):  # Journals refuse Type 3 fonts.
+with matplotlib.rc_context(COLUMN_STYLE):
+    figure = plot_sweep(results)
+    figure.axes[0].set(xlabel=r"gap $\Delta$", title="")
     figure.savefig("gap_sweep.pdf")
