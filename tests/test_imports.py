@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import quantumkinf as qk
+
 
 def test_the_core_loads_nothing_heavy():
     script = (
@@ -11,4 +13,9 @@ def test_the_core_loads_nothing_heavy():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     heavy = {"cvxpy", "qutip", "sympy", "hypothesis", "xarray", "matplotlib", "numba", "scipy"}
     assert "quantumkinf.solver.newton" in loaded
-    assert not loaded & heavy
+    assert not loaded & (heavy | {"logging", "tempfile", "quantumkinf.collapse"})
+
+
+def test_every_public_name_can_be_loaded():
+    assert all(hasattr(qk, name) for name in qk.__all__)
+    assert not hasattr(qk, "k_sup")

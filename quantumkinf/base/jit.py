@@ -11,7 +11,6 @@ Stored runs are kept under the same `source_hash`.
 """
 
 import hashlib
-import logging
 import pickle
 import re
 import sys
@@ -25,6 +24,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from quantumkinf.base import IMPORTED_AT
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.writing import write_file
 
@@ -39,7 +39,6 @@ _LOAD_SECONDS = 0.5
 
 _PACKAGES = ("quantumkinf", "bandits")
 _ROOT = Path(__file__).parents[2]
-_IMPORTED_AT = time.time()
 #: An absolute import, which is the only kind in this project. Parsing takes 30 times as long.
 _IMPORT = re.compile(r"^[ \t]*(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
@@ -113,17 +112,24 @@ class Compiled(Generic[Arguments, Result]):
         `seconds` estimates what the coming call would take in plain Python, and `compile_seconds`
         what compiling takes. The switch comes when the estimates add up to the cost of switching,
         which is far less if the cache holds the function. That at most doubles the time of the
-        better choice in hindsight. Compiling is announced to the callbacks of `on_compile` or, if
-        there are none, to the logger "quantumkinf".
+        better choice in hindsight. The cache keeps the sum between processes, since a script that
+        is run again and again also repays compiling. Compiling is announced to the callbacks of
+        `on_compile` or, if there are none, to the logger "quantumkinf".
         """
         self._python_seconds += seconds
         if self._python_seconds < _LOAD_SECONDS and "dispatcher" not in vars(self):
             return self.py_func
-        if self.dispatcher.overloads or self.dispatcher._cache.was_filled:
+        disk = self.dispatcher._cache
+        if self.dispatcher.overloads or disk.was_filled:
             return self.dispatcher
-        if self._python_seconds < compile_seconds:
+        if disk.python_seconds + self._python_seconds < compile_seconds:
+            if self._python_seconds >= _LOAD_SECONDS:
+                disk.add_python_seconds(self._python_seconds)
+                self._python_seconds = 0.0
             return self.py_func
         if not _listeners:
+            import logging
+
             logging.getLogger("quantumkinf").warning(
                 "quantumkinf is compiling %s, which takes about %.0f s. Later runs will reuse it.",
                 self._name,
@@ -246,6 +252,18 @@ class _DiskCache:
                 self._format = CompileResultCacheImpl(function)
                 self.cache_path = Path(self._format.locator.get_cache_path())
         self.was_filled = any(path.name.startswith(self._prefix) for path in self._files())
+        #: The work that the function has done as plain Python, in this process and earlier ones.
+        self.python_seconds = 0.0
+        if self.cache_path:
+            self._work_file = self.cache_path / f"{self._name}.work"
+            with suppress(OSError, ValueError):
+                self.python_seconds = float(self._work_file.read_text())
+
+    def add_python_seconds(self, seconds: float) -> None:
+        self.python_seconds += seconds
+        if self.cache_path:
+            with suppress(InputError):
+                write_file(self._work_file, repr(self.python_seconds))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -269,6 +287,7 @@ class _DiskCache:
             with suppress(OSError, InputError):  # On a full disk, the next process compiles again.
                 checksum = hashlib.sha256(payload).digest()
                 write_file(self._file(signature, result.codegen), checksum + payload)
+                self._work_file.unlink(missing_ok=True)
                 for path in self._files():
                     if not path.name.startswith(self._prefix):
                         path.unlink()
@@ -321,7 +340,7 @@ def source_hash(modules: Iterable[str]) -> str | None:
 @cache
 def _text(path: Path) -> str | None:
     text = path.read_text(encoding="utf-8")
-    return None if _IMPORTED_AT < path.stat().st_mtime <= time.time() else text
+    return None if IMPORTED_AT < path.stat().st_mtime <= time.time() else text
 
 
 @cache

@@ -1,8 +1,7 @@
 """The one way to write a file, and the one guard against overwriting what would be lost."""
 
 import os
-import shutil
-import tempfile
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -20,6 +19,8 @@ def check_output(path: PathLike, loss: Loss | None = None) -> None:
 
     It makes the file's folder, and changes nothing else.
     """
+    import tempfile  # slow to import, and every solver imports this module
+
     path = Path(path).expanduser()
     with _reporting_failure(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +77,7 @@ def _replace(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         with suppress(OSError):  # There is no old file, or the file system has no permissions.
-            shutil.copymode(path, temporary)
+            temporary.chmod(stat.S_IMODE(path.stat().st_mode))
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -17,7 +17,6 @@ from quantumkinf.files.named_arrays import StoredArray, load_chosen, refuse_pick
 from quantumkinf.files.octave_text import is_octave_text, read_octave_text
 from quantumkinf.files.partial_means import Measured, StateData
 from quantumkinf.files.pauli_tables import is_pauli_table, states_from_table, written_sum
-from quantumkinf.files.schema import MatrixEntry
 from quantumkinf.files.tables import WORKBOOK_SUFFIXES, Row, read_tables, split_table
 from quantumkinf.files.text_matrices import as_table, matrix_from_rows
 
@@ -80,6 +79,8 @@ def _read(location: Location, *, means_allowed: bool) -> dict[str, StateData]:
     if suffix in WORKBOOK_SUFFIXES:
         return _read_workbook(location, means_allowed)
     if suffix in DOCUMENT_SUFFIXES:
+        from quantumkinf.files.schema import MatrixEntry
+
         content = parse_document(path)
         if counts := counts_in_document(content, path):
             return _chosen(_measured(counts, path, means_allowed), location)

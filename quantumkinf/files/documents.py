@@ -1,20 +1,25 @@
-"""Users' text files, and TOML and JSON documents checked against a pydantic model."""
+"""Users' text files, and the content of their TOML and JSON documents."""
 
 import json
+import re
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
-
-from quantumkinf.base.errors import InputError, LimitError
+from quantumkinf.base.errors import InputError
 from quantumkinf.files.limits import MAX_TEXT_BYTES, MAX_VALUES, USE_BINARY, check_limit
 
 DOCUMENT_SUFFIXES = (".toml", ".json")
 #: An error lists no more names than this.
 _MOST_NAMES = 20
+_FILE_NAME = re.compile(r".*\.(?![IXYZ]+$)[A-Za-z][A-Za-z0-9]+(?::.*)?|[.~]*/.*")
+
+
+def is_file_name(text: str) -> bool:
+    """Whether `text` reads as the name of a file rather than as a Pauli sum."""
+    return bool(_FILE_NAME.fullmatch(text))
 
 
 def read_text(path: Path) -> str:
@@ -28,42 +33,6 @@ def read_text(path: Path) -> str:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}: line {line} is not UTF-8 text; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-class Section(BaseModel):
-    """A table of a document. A key that is not one of its fields is refused, with a suggestion."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, content: Any) -> Any:
-        if isinstance(content, Mapping):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in content:
-                if key not in known:
-                    raise InputError(f"unknown key {key!r}; {suggestion(str(key), known)}")
-        return content
-
-    @classmethod
-    def from_content(cls, content: object, source: object) -> Self:
-        """Validate parsed content; an error begins with `source` and the place in it."""
-        try:
-            return cls.model_validate(content)
-        except ValidationError as error:
-            fault = max(error.errors(include_url=False), key=lambda fault: len(fault["loc"]))
-            place = _place(fault["loc"], content, missing=fault["type"] == "missing")
-            cause = fault.get("ctx", {}).get("error")
-            kind = LimitError if isinstance(cause, LimitError) else InputError
-            raise kind(": ".join(filter(None, [str(source), place, _cause(fault)]))) from None
-
-
-Model = TypeVar("Model", bound=Section)
-
-
-def read_document(path: str | Path, model: type[Model]) -> Model:
-    """Read a .toml or .json file as `model`."""
-    return model.from_content(parse_document(Path(path)), path)
 
 
 def parse_document(path: Path) -> Any:
@@ -105,27 +74,3 @@ def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"the key {key!r} appears twice")
         content[key] = value
     return content
-
-
-def _place(steps: Sequence[int | str], content: Any, *, missing: bool) -> str:
-    """The path to a fault, as in `arms.lab.bloch[2]`, without pydantic's names of union members."""
-    place = ""
-    for step in steps:
-        if isinstance(content, Mapping) and step in content:
-            place, content = f"{place}.{step}", content[step]
-        elif isinstance(content, list) and isinstance(step, int) and step < len(content):
-            place, content = f"{place}[{step}]", content[step]
-    if missing:
-        place += f"[{steps[-1]}]" if isinstance(steps[-1], int) else f".{steps[-1]}"
-    return place.removeprefix(".")
-
-
-def _cause(fault: Mapping[str, Any]) -> str:
-    if fault["type"] == "value_error":
-        return str(fault["ctx"]["error"])
-    if fault["type"] == "missing":
-        return "this is required"
-    found = f"{fault['input']!r:.60}"
-    if fault["type"] in ("model_type", "dict_type"):
-        return f"expected a table of keys and values, found {found}"
-    return f"{fault['msg'].replace('Input should be', 'expected')}, found {found}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -31,7 +31,6 @@ from quantumkinf.files.documents import (
     suggestion,
 )
 from quantumkinf.files.limits import MAX_VALUES, USE_BINARY, check_limit
-from quantumkinf.files.schema import Entry, InstanceFile, is_instance
 from quantumkinf.files.states import (
     Effect,
     Found,
@@ -45,6 +44,9 @@ from quantumkinf.files.states import (
     read_observable,
     with_bits_reversed,
 )
+
+if TYPE_CHECKING:
+    from quantumkinf.files.schema import Entry, InstanceFile
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,23 +226,25 @@ def load_instance(
     return instance
 
 
-def _instance_file(path: Path) -> InstanceFile | None:
+def _instance_file(path: Path) -> "InstanceFile | None":
     path.stat()  # a missing file is the first thing to report
     if path.suffix.lower() not in DOCUMENT_SUFFIXES:
         return None
+    from quantumkinf.files.schema import InstanceFile, is_instance
+
     if is_instance(content := parse_document(path)) and not holds_counts(content):
         return InstanceFile.from_content(content, path)
     return None
 
 
-def _location(entry: Entry, instance_path: Path) -> Location | None:
+def _location(entry: "Entry", instance_path: Path) -> Location | None:
     if entry.file is None:
         return None
     path, key = Location.parse(instance_path.parent / Path(entry.file).expanduser())
     return Location(path, entry.key or key)
 
 
-def _prior(document: InstanceFile, path: Path) -> dict[str, list[tuple[Array, float]]]:
+def _prior(document: "InstanceFile", path: Path) -> dict[str, list[tuple[Array, float]]]:
     prior: dict[str, list[tuple[Array, float]]] = {}
     for kind in KINDS:
         for index, constraint in enumerate(getattr(document, kind)):
@@ -249,7 +253,7 @@ def _prior(document: InstanceFile, path: Path) -> dict[str, list[tuple[Array, fl
     return prior
 
 
-def _effect(entry: Entry, path: Path, name: str = "effect") -> tuple[Effect, list[Adjustment]]:
+def _effect(entry: "Entry", path: Path, name: str = "effect") -> tuple[Effect, list[Adjustment]]:
     """The observable; a ket stands for its projector, whose mean is the fidelity."""
     source = f"{path}: {name}"
     if location := _location(entry, path):
@@ -260,7 +264,7 @@ def _effect(entry: Entry, path: Path, name: str = "effect") -> tuple[Effect, lis
     return checked_effect(entry.array(source), source), []
 
 
-def _arms(document: InstanceFile, path: Path, effect: Location | None) -> Iterator[Found]:
+def _arms(document: "InstanceFile", path: Path, effect: Location | None) -> Iterator[Found]:
     for name, entry in document.arms.items():
         source = f"{path}: arms.{name}"
         if location := _location(entry, path):

@@ -1,6 +1,5 @@
 """What an instance file may hold."""
 
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -13,17 +12,12 @@ from quantumkinf.base.limits import MAX_CONSTRAINTS
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.numbers import parse_number
 from quantumkinf.base.pauli import pauli_sum, state_from_means
-from quantumkinf.files.documents import Section
+from quantumkinf.files.documents import is_file_name
 from quantumkinf.files.limits import check_state_count, check_stored_shapes
 from quantumkinf.files.partial_means import StateData, from_means
+from quantumkinf.files.sections import Section
 
 _DEEPEST_STACK = 5
-_FILE_NAME = re.compile(r".*\.(?![IXYZ]+$)[A-Za-z][A-Za-z0-9]+(?::.*)?|[.~]*/.*")
-
-
-def is_file_name(text: str) -> bool:
-    """Whether `text` reads as the name of a file rather than as a Pauli sum."""
-    return bool(_FILE_NAME.fullmatch(text))
 
 
 def _number(given: Any, place: str = "") -> complex:

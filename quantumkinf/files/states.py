@@ -20,6 +20,7 @@ from quantumkinf.counts.fit import checked_fit
 from quantumkinf.counts.resampling import level_weights
 from quantumkinf.files.adjustments import Adjustment, Fitted, adjusted_states
 from quantumkinf.files.array_files import Location, read_arrays, read_state_data
+from quantumkinf.files.documents import is_file_name
 from quantumkinf.files.layouts import as_square, as_stack
 from quantumkinf.files.limits import check_stack
 from quantumkinf.files.partial_means import (
@@ -29,7 +30,6 @@ from quantumkinf.files.partial_means import (
     from_means,
     matrix_with_same_law,
 )
-from quantumkinf.files.schema import is_file_name
 from quantumkinf.files.tables import split_table
 from quantumkinf.files.text_matrices import as_table, matrix_from_rows
 

@@ -26,6 +26,14 @@ from quantumkinf.between import scaled
 @compiled
 def loop(x): return scaled(x) + 1
 """
+BETWEEN = """
+from quantumkinf import helper
+from quantumkinf.base.jit import jitable_alone
+@jitable_alone
+def twice(x): return helper.scaled(helper.scaled(x))
+@jitable_alone
+def scaled(x): return twice(x)
+"""
 SCRIPT = """
 import sys
 from quantumkinf.base.jit import on_compile
@@ -110,6 +118,16 @@ def test_a_function_runs_as_python_until_the_work_would_have_paid_for_compiling(
         assert [double.for_work(work, compile_seconds=4)(3) for work in (1, 0)] == [6, 6]
     assert double.dispatcher.overloads
     assert caplog.text.count("compiling double") == 1
+
+
+def test_the_work_of_earlier_processes_counts_towards_compiling(package):
+    script = "print(loop.for_work(3, compile_seconds=5) is loop.py_func); sys.exit()"
+    assert [run(package, script) for _ in range(2)] == ["True", "False"]
+
+
+def test_functions_that_are_optimised_alone_are_linked_into_the_cached_code(package):
+    (package / "between.py").write_text(BETWEEN)
+    assert [run(package) for _ in range(2)] == ["5.0 compiled", "5.0 cached"]
 
 
 def test_the_search_for_imports_finds_all_that_a_parser_does():

@@ -10,7 +10,7 @@ import pytest
 from quantumkinf import __version__
 from quantumkinf_cli.app import COMMANDS
 
-HEAVY = {"cvxpy", "flint", "h5py", "matplotlib", "numba", "pandas", "scipy", "xarray"}
+HEAVY = {"cvxpy", "flint", "h5py", "matplotlib", "numba", "pandas", "pydantic", "scipy", "xarray"}
 
 
 @pytest.mark.parametrize(

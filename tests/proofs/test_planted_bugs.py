@@ -38,6 +38,8 @@ def test_a_witness_without_its_off_diagonal_part(monkeypatch, name):
 def test_a_wrong_divided_difference(monkeypatch, name, mean):
     """Another mean for the logarithmic one, everywhere at once, so the solvers share the error."""
     right = linear_algebra.log_differences
+    for public in qk.__all__:  # a module that was loaded later would keep the bug
+        getattr(qk, public)
     for module in [module for key, module in sys.modules.items() if key.startswith("quantumkinf.")]:
         if vars(module).get("log_differences") is right:
             monkeypatch.setattr(
