@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from quantumkinf.base.errors import ConvergenceError
-from quantumkinf.base.linear_algebra import Array, Number
+from quantumkinf.base.linear_algebra import Array, Number, anywhere
 from quantumkinf.base.observables import basis_effects
 from quantumkinf.base.results import Result, supported_digits
 from quantumkinf.base.rounding import DOUBLE
@@ -100,6 +100,8 @@ class MeasuredBracket(Bracket):
 
 def is_narrow(widths: Number, conditions: Number) -> bool:
     """Whether every bracket is as narrow as the condition number of its problem allows."""
+    if not anywhere(np.logical_not(widths <= MAX_WIDTH)):
+        return True
     return bool((widths <= MAX_WIDTH + np.minimum(DOUBLE * conditions, _MOST_EXPLAINED)).all())
 
 

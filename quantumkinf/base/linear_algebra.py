@@ -29,6 +29,8 @@ def from_spectrum(eigenvalues: Array, eigenvectors: Array) -> Array:
 
 def flattened(stack: Array, shape: tuple[int, ...], item_axes: int) -> Array:
     """`stack` broadcast over the leading `shape`, which then becomes one axis."""
+    if not shape:
+        return stack[None]
     item = stack.shape[stack.ndim - item_axes :]
     if stack.shape != shape + item:
         stack = np.broadcast_to(stack, shape + item)
@@ -37,8 +39,14 @@ def flattened(stack: Array, shape: tuple[int, ...], item_axes: int) -> Array:
 
 def shaped(stack: Array, shape: tuple[int, ...]) -> Number:
     """Undo `flattened`. A lone number becomes a Python one."""
-    restored = stack.reshape(shape + stack.shape[1:])
-    return restored.item() if restored.ndim == 0 else restored
+    if shape:
+        return stack.reshape(shape + stack.shape[1:])
+    return stack.item() if stack.ndim <= 1 else stack[0]
+
+
+def anywhere(flags: Array) -> bool:
+    """`flags.any()`, which takes many times as long on a single flag or a small array."""
+    return bool(flags if flags.size == 1 else np.count_nonzero(flags))
 
 
 def diagonal(matrices: Array) -> Array:
@@ -52,7 +60,7 @@ def is_diagonal(matrices: Array) -> Any:
     """Whether every entry off the diagonal is exactly zero, for each matrix."""
     entries = matrices.diagonal(0, -2, -1)
     if matrices.ndim == 2:
-        return np.count_nonzero(matrices) == np.count_nonzero(entries)
+        return np.bool_(np.count_nonzero(matrices) == np.count_nonzero(entries))
     return np.count_nonzero(matrices, (-1, -2)) == np.count_nonzero(entries, -1)
 
 

@@ -18,7 +18,14 @@ from quantumkinf.base.conversion import (
 )
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import check_dimension, check_entries
-from quantumkinf.base.linear_algebra import Array, Number, dagger, from_spectrum, is_diagonal
+from quantumkinf.base.linear_algebra import (
+    Array,
+    Number,
+    anywhere,
+    dagger,
+    from_spectrum,
+    is_diagonal,
+)
 from quantumkinf.base.pauli import pauli_matrix, pauli_sum
 from quantumkinf.base.rounding import (
     DRIFT,
@@ -131,11 +138,12 @@ def as_observables(given: EffectLike, name: str, dimension: int | None = None) -
     bottom, top = centred.T[0].T, centred.T[-1].T
     norm, offset = (abs(top + bottom) + (top - bottom)) / 2, 0.0
     error = relative_error(size, precision) * norm
-    if np.count_nonzero(far := norm > _FAR_FROM_ZERO * (top - bottom)):
+    if anywhere(far := norm > _FAR_FROM_ZERO * (top - bottom)):
         offset = matrix[..., 0, 0].real * far
         centred, eigenvectors = np.linalg.eigh(matrix - np.multiply.outer(offset, np.eye(size)))
     subsystems = None if isinstance(given, np.ndarray) else subsystems_of(given, name)
-    error = error * (1 - is_diagonal(matrix))
+    if anywhere(exact := is_diagonal(matrix)):
+        error = error * ~exact
     return Observable(matrix, centred, eigenvectors, offset, error, precision, subsystems)
 
 

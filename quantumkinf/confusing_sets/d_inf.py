@@ -8,7 +8,7 @@ import numpy as np
 
 from quantumkinf.base.brackets import Bracket, Certificate, require_narrow
 from quantumkinf.base.limits import MAX_SPARSE_DIMENSION
-from quantumkinf.base.linear_algebra import Array, Number, dagger, from_spectrum, shaped
+from quantumkinf.base.linear_algebra import Array, Number, anywhere, dagger, from_spectrum, shaped
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.states import Spectrum, States, as_states
 from quantumkinf.base.types import ConstraintsLike, EffectLike, RealLike, StateLike
@@ -166,7 +166,7 @@ def solve_d_inf(problem: HalfSpace) -> DInf:
             for part, solved in zip(found, _closest_states(problem, rows), strict=True):
                 part[rows] = solved
     shape = problem.shape
-    value, lower, upper, slope, eigenvalues, vectors, sigma = (shaped(p, shape) for p in found[:-1])
+    value, lower, upper, slope, eigenvalues, vectors, sigma = [shaped(p, shape) for p in found[:-1]]
     certificate = Certificate(eigenvalues, vectors, slope)
     statistics = SolverStatistics.of(found.work, shape)
     result = DInf(value, lower, upper, certificate, sigma, slope, statistics)
@@ -203,11 +203,11 @@ def _closest_states(problem: HalfSpace, rows: Array | slice) -> _Closest:
     witness = from_spectrum(solution.eigenvalues, eigenvectors)
     value, lower, upper = solution.value, solution.lower, solution.upper
     multiplier = solution.multipliers[:, 0] / problem.room(rows)
-    if np.count_nonzero(small := value < SMALL_VALUE):
+    if anywhere(small := value < SMALL_VALUE):
         places = np.arange(len(problem.gaps))[rows][small]
         picked = newton.Solution(*(part[small] for part in solution))
         value[small], lower[small], upper[small] = _small_values(problem, places, picked)
-    if np.count_nonzero(solution.slacks < -round_off(1)):
+    if anywhere(solution.slacks < -round_off(1)):
         # What σ lacks of the threshold is made up with a little of F's top eigenvector.
         shortfall = np.maximum(-solution.slacks, 0)
         witness += from_spectrum(shortfall, basis[..., -1:])

@@ -6,7 +6,7 @@ import numpy as np
 
 from quantumkinf.base.conversion import Subsystems, as_reals, common_shape
 from quantumkinf.base.limits import MAX_DIMENSION
-from quantumkinf.base.linear_algebra import Array, Number, flattened
+from quantumkinf.base.linear_algebra import Array, Number, anywhere, flattened
 from quantumkinf.base.observables import Observable, as_observables, shared_subsystems
 from quantumkinf.base.rounding import round_off
 from quantumkinf.base.states import States, as_states
@@ -125,7 +125,7 @@ def half_space(
     thresholds = given - observable.offset
     gaps = thresholds - np.vecdot(laws, values)
     width = observable.width
-    if np.count_nonzero(small := abs(gaps) < SMALL_GAP * width):
+    if anywhere(small := abs(gaps) < SMALL_GAP * width):
         gaps = _with_exact_gaps(gaps, small, states, observable, given)
     error = observable.error + threshold_error(given, precision) + round_off(dimension) * width
     masks = regimes(gaps, values.T[-1].T - thresholds, error, states.tolerance * width)
