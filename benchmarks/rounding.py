@@ -15,5 +15,5 @@ if __name__ == "__main__":
     total = ["all", "", *(sum(found[name] for found in counts.values()) for name in VERDICTS)]
     print_table("The rounding rule", ["quantity", "form", *VERDICTS], [*rows, total])
     for trial in judged:
-        if trial.verdict == "wrong":
-            print(f"wrong: {trial.quantity}, {trial.form}: {trial.problem}")
+        if trial.verdict in ("unsolved", "wrong"):
+            print(f"{trial.verdict}: {trial.quantity}, {trial.form}: {trial.problem}")

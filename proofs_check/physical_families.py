@@ -18,10 +18,10 @@ from scipy.special import gammaln, logsumexp, rel_entr
 import quantumkinf as qk
 from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum, random_isometry
 
-#: A refusal is an `InputError` for a rounded matrix that is no longer a state, or a solver's
-#: `ConvergenceError`.
-Verdict = Literal["right", "undetermined", "refused", "wrong"]
-VERDICTS: tuple[Verdict, ...] = ("right", "undetermined", "refused", "wrong")
+#: A refusal is an `InputError` for a rounded matrix that is no longer a state. A problem is
+#: unsolved if the solver raises a `ConvergenceError`.
+Verdict = Literal["right", "undetermined", "refused", "unsolved", "wrong"]
+VERDICTS: tuple[Verdict, ...] = ("right", "undetermined", "refused", "unsolved", "wrong")
 
 #: The relative accuracy that docs/constants.md promises without a warning, and with one.
 _FLOAT64, _FLOAT32, _WARNED = 1e-6, 1e-3, 1e-2
@@ -205,8 +205,10 @@ def _judge_divergence(
         warnings.simplefilter("always", qk.UndeterminedWarning)
         try:
             found = getattr(qk, quantity)(*pair)
-        except (qk.InputError, qk.ConvergenceError):
+        except qk.InputError:
             return "refused"
+        except qk.ConvergenceError:
+            return "unsolved"
     warned = any(warning.category is qk.UndeterminedWarning for warning in caught)
     lower, upper = getattr(found, "lower", found), getattr(found, "upper", found)
     if warned and lower == inf:
@@ -244,7 +246,7 @@ def _constant_trials(
         try:
             found = qk.regret_constants(states, reward)
         except qk.ConvergenceError:
-            yield Trial("single_copy", form, name, "refused")
+            yield Trial("single_copy", form, name, "unsolved")
             continue
         # An error in the effect turns its eigenvectors, which moves means by less near 0 and 1.
         if "effect" in form or form == "offset":
