@@ -1,7 +1,12 @@
-"""The divergences beside QICS and QuTiP, on one thread: python -m benchmarks.core"""
+"""The divergences beside QICS and QuTiP, on one thread: python -m benchmarks.core [TABLE...]
 
+The tables are qics, uncompiled, cold, singular, large and qutip. By default all are printed.
+"""
+
+import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
@@ -17,6 +22,8 @@ from benchmarks.problems import half_space, states
 from benchmarks.timing import best_time, duration, print_table
 
 INSTANCES = 3
+#: A time budget in which only one call fits.
+ONCE = 1e-9
 CALLS = {
     "D_M": "partial(qk.measured_relative_entropy, states({d}), states({d}, seed=1))",
     "D_inf": "partial(qk.d_inf, *half_space({d}))",
@@ -34,6 +41,7 @@ QUANTITIES: dict[str, tuple[Callable, Callable, Callable]] = {
 
 
 def beside_qics() -> Iterator[list[str]]:
+    qk.compile_solver()
     for name, (pose, ours, theirs) in QUANTITIES.items():
         theirs(*pose(2))  # QICS compiles on its first call
         for dimension in 2, 4, 8, 16, 32:
@@ -75,7 +83,23 @@ def uncompiled() -> Iterator[list[str]]:
         yield [dimension, *map(duration, times)]
 
 
+def cold() -> Iterator[list[str]]:
+    """The first call of a new process, with a cache of compiled code that starts empty."""
+    stacks = {
+        "D_M": "partial(qk.measured_relative_entropy, *states(2, count=2000).reshape(2, -1, 2, 2))",
+        "D_inf": "partial(qk.d_inf, *half_space(2, count=1000))",
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for cache in "empty", "filled":
+            for name, call in stacks.items():
+                seconds = _in_new_process(call, ONCE, NUMBA_CACHE_DIR=folder)[0]
+                yield [f"{name} of 1000 qubits", cache, duration(seconds)]
+            seconds = _in_new_process("qk.compile_solver", ONCE, NUMBA_CACHE_DIR=folder)[0]
+            yield ["`compile_solver`", cache, duration(seconds)]
+
+
 def singular_ratios() -> Iterator[list[str]]:
+    qk.compile_solver()
     for name, (pose, ours, _) in QUANTITIES.items():
         for dimension in 8, 32, 64:
             full, pure, low = (
@@ -90,12 +114,12 @@ def singular_ratios() -> Iterator[list[str]]:
 
 def large() -> Iterator[list[str]]:
     for name, call in CALLS.items():
-        seconds, kilobytes = _in_new_process(call.format(d=256), 1e-9)
+        seconds, kilobytes = _in_new_process(call.format(d=256), ONCE)
         yield [name, duration(seconds), f"{kilobytes / 1024:.0f} MB"]
 
 
-def _in_new_process(call: str, budget: float) -> list[float]:
-    """The time of a call, and the peak memory in kilobytes."""
+def _in_new_process(call: str, budget: float, **variables: str) -> list[float]:
+    """The time of a call, and the peak memory in kilobytes, with these environment variables."""
     script = (
         "import re, pathlib, quantumkinf as qk, threadpoolctl\n"
         "from functools import partial\n"
@@ -105,7 +129,8 @@ def _in_new_process(call: str, budget: float) -> list[float]:
         f"print(best_time({call}, {budget}))\n"
         "print(re.search(r'VmHWM:\\s*(\\d+)', pathlib.Path('/proc/self/status').read_text())[1])"
     )
-    return list(map(float, subprocess.check_output([sys.executable, "-c", script]).split()))
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | variables)
+    return list(map(float, printed.split()))
 
 
 def beside_qutip() -> Iterator[list[str]]:
@@ -131,14 +156,33 @@ def _compare(mine: float, other: float) -> list[str]:
     return [duration(mine), duration(other), f"{ratio:.1f}×" if ratio < 10 else f"{ratio:.0f}×"]
 
 
+#: The title, the header and the rows of each table.
+TABLES = {
+    "qics": (
+        "Beside QICS",
+        ["quantity", "size", "floor", "quantumkinf", "QICS", "speed-up", "difference"],
+        beside_qics,
+    ),
+    "uncompiled": ("Before the solver is compiled", ["d", *CALLS], uncompiled),
+    "cold": ("The first call of a process", ["call", "cache", "time"], cold),
+    "singular": (
+        "Singular states",
+        ["quantity", "d", "full rank", "pure", "rank 3"],
+        singular_ratios,
+    ),
+    "large": ("Full rank at d = 256", ["quantity", "time", "peak memory"], large),
+    "qutip": (
+        "`relative_entropy` beside QuTiP",
+        ["size", "quantumkinf", "QuTiP", "speed-up"],
+        beside_qutip,
+    ),
+}
+
 if __name__ == "__main__":
+    if unknown := sorted(set(sys.argv[1:]) - set(TABLES)):
+        sys.exit(f"there is no table {unknown[0]!r}; the tables are {', '.join(TABLES)}")
     numba.set_num_threads(1)  # QICS has parallel loops
     with threadpool_limits(1):
-        print(f"Compiling or loading the solver: {duration(best_time(qk.compile_solver, 1e-9))}")
-        header = ["quantity", "size", "floor", "quantumkinf", "QICS", "speed-up", "difference"]
-        print_table("Beside QICS", header, beside_qics())
-        print_table("Before the solver is compiled", ["d", *CALLS], uncompiled())
-        header = ["quantity", "d", "full rank", "pure", "rank 3"]
-        print_table("Singular states, against the full-rank time", header, singular_ratios())
-        print_table("Full rank at d = 256", ["quantity", "time", "peak memory"], large())
-        print_table("Beside QuTiP", ["size", "quantumkinf", "QuTiP", "speed-up"], beside_qutip())
+        for table in sys.argv[1:] or TABLES:
+            title, header, rows = TABLES[table]
+            print_table(title, header, rows())

@@ -17,7 +17,8 @@ from bandits.qdn.paper import SCENARIOS, paper_scenarios
 from bandits.qdn.paths import check_node
 from bandits.qdn.scenario import Scenario
 from quantumkinf.base.errors import InputError
-from quantumkinf.files.documents import DOCUMENT_SUFFIXES, Section, read_document, suggestion
+from quantumkinf.files.documents import DOCUMENT_SUFFIXES, suggestion
+from quantumkinf.files.sections import Section, read_document
 
 
 def _whole(given: Any) -> Any:

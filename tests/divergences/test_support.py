@@ -143,8 +143,9 @@ def test_a_spectrum_that_is_no_state(spectrum, message):
 
 
 def test_measuring_does_at_least_as_well_as_counting_photons():
-    ket, weights = coherent(4.6, 53), thermal(0.75, 53)
+    ket, weights = coherent(7, 100), thermal(1, 100)
     found = qk.measured_relative_entropy(ket, np.diag(weights))
+    assert rel_entr(ket**2, weights).sum() == approx(31.294, abs=1e-3)
     assert rel_entr(ket**2, weights).sum() <= found.lower
     assert found.upper <= -(ket**2) @ np.log(weights)  # which is D
     assert found.upper - found.lower < 1e-9
