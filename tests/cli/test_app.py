@@ -63,7 +63,7 @@ def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
 
 
 def test_a_warning_takes_one_line(run, monkeypatch):
-    def warn(_):
+    def warn(*_):
         warnings.warn("two\nlines", stacklevel=1)
 
     monkeypatch.setattr("quantumkinf_cli.commands.constants.print_constants", warn)
