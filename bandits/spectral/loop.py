@@ -37,7 +37,7 @@ from quantumkinf.base.linear_algebra import Array
 
 #: Compiled code does not notice Ctrl-C, so it returns to Python after about this many reads of a
 #: count, or once the round has doubled and grown by `_SLICE_ROUNDS`. Neither changes the run.
-_SLICE_WORK = 2**22
+_SLICE_WORK = 2**24
 _SLICE_ROUNDS = 10**8
 #: A leap costs about as much as this many ordinary choices for each arm.
 _CHOICES_PER_LEAP = 32
