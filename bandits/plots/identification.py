@@ -5,6 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from bandits.spectral.identification.decision import confidence_sequences
 from bandits.spectral.identification.simulation import (
@@ -125,6 +126,10 @@ def plot_intervals(results: xr.Dataset, run: int = 0, *, ax: Axes | None = None)
         name = results["arm"].values[arm]
         legend.append((curve, plain(name if isinstance(name, str) else f"arm {name}")))
     panel.set(xscale="log", xlabel="shots of all arms", ylabel="mean reward")
+    # A run often spans about one decade, where matplotlib's own labels would overlap.
+    steps = (1, 2, 5) if shots[-1] < 300 * shots[0] else (1,)
+    panel.xaxis.set(major_locator=LogLocator(subs=steps), major_formatter=EngFormatter(sep=""))
+    panel.xaxis.set_minor_formatter(NullFormatter())
     panel.set_title(rf"Confidence sequences, $\delta = {number(delta)}$")
     add_legend(panel, legend, below=True)
     return figure

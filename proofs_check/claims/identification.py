@@ -49,7 +49,7 @@ def _capital(counts: Array, levels: Array, means: Array, hindsight: bool) -> flo
     source=_SOURCE,
     evidence=Evidence.ENUMERATION,
     control=Control("So it does with the bets that were best in hindsight.", hindsight=True),
-    examples=[(2, 2, 0)],
+    examples=[(2, 2, 0), (3, 3, 1), (6, 4, 2)],
     strategy=st.tuples(st.integers(1, 6), st.integers(2, 5), st.integers(0, 10**6)),
     draws=100,
 )
