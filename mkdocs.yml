@@ -22,6 +22,7 @@ nav:
   - Your data:
       - instances.md
       - laboratory.md
+      - best-arm.md
   - Single-copy bandits:
       - simulation.md
       - experiments.md

@@ -22,6 +22,7 @@ from quantumkinf_cli.output import (
     print_table,
     print_text,
 )
+from quantumkinf_cli.saved_files import check_tables_of_means
 
 
 def identify(
@@ -60,8 +61,10 @@ def identify(
         The budget of a run. A run that reaches it is reported as undecided.
     """
     from bandits import spectral
+    from bandits.spectral.identification.simulation import MEASURED
     from quantumkinf_cli.experiment_files import write_files
 
+    check_tables_of_means(experiment.out, MEASURED)
     try:
         deltas = list(map(float, _words(delta)))
     except ValueError:

@@ -40,7 +40,7 @@ from quantumkinf.base.types import ArmsLike, EffectLike
 KIND = "identification"
 #: The rule of `decide`, and the rules to compare it with.
 RULES = (BestArm.base_name, *BASELINE_RULES)
-_MEASURED = {"shots": (), "chosen": (), "wrong": (), "pulls": ("arm",)}
+MEASURED = {"shots": (), "chosen": (), "wrong": (), "pulls": ("arm",)}
 
 
 @dataclass(frozen=True)
@@ -218,7 +218,7 @@ def identify(
     grid = {"delta": deltas} if is_sweep else {}
     return run_experiment(
         tasks,
-        Layout(KIND, "rule", _MEASURED, coords, instance, grid=grid),
+        Layout(KIND, "rule", MEASURED, coords, instance, grid=grid),
         runs=runs,
         seed=seed,
         workers=workers,
@@ -374,8 +374,8 @@ def with_all_axes(results: xr.Dataset) -> xr.Dataset:
         raise InputError("results must come from spectral.identify")
     results = results.set_coords("delta")
     missing = [name for name in ("delta", "rule", "run") if name not in results.dims]
-    measured = results[list(_MEASURED)].expand_dims(missing)
-    return results.drop_vars([*_MEASURED, *missing]).assign(measured.data_vars)
+    measured = results[list(MEASURED)].expand_dims(missing)
+    return results.drop_vars([*MEASURED, *missing]).assign(measured.data_vars)
 
 
 def _as_rules(rules: Any) -> list[str]:
