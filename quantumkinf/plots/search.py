@@ -23,6 +23,7 @@ from quantumkinf.plots.style import (
     AxesLike,
     LegendEntries,
     add_legend,
+    add_shared_legend,
     colour,
     curve_style,
     guide_style,
@@ -84,7 +85,7 @@ def plot_measurement(
         raise InputError(f"there is nothing to draw: K_inf is {setting.single_copy.value:g}")
     effects, copies = as_block_measurement(measurement, setting.rho.dimension, None)
     circuit, is_qubit = orbit(rho, effect, threshold), setting.rho.dimension == 2
-    figure, panels = panels_for(ax, 1 + is_qubit, aspect=0.95 if is_qubit else None)
+    figure, panels = panels_for(ax, 1 + is_qubit, aspect=1.05 if is_qubit else None)
     if len(panels) == 2:
         _draw_disc(panels[0], setting, effects, circuit, fixed)
     _draw_orbit(panels[-1], circuit, effects)
@@ -198,4 +199,4 @@ def _draw_disc(panel: Axes, setting: Setting, effects: Array, circuit: Orbit, fi
     limits = -1.05 * radius, 1.05 * radius
     panel.set(xlim=limits, ylim=limits, aspect="equal")
     panel.set(xlabel=r"$x$, towards $\rho$", ylabel=r"$y$, normal to $\rho$ and $F$")
-    add_legend(panel, legend, below=True)
+    add_shared_legend([panel], legend, below=True)

@@ -174,11 +174,13 @@ def add_legend(panel: Axes, entries: Sequence[tuple[Artist, str]], *, below: boo
         panel.set_ylim(top=(panel.transAxes - panel.transData).transform((0, top))[1])
 
 
-def add_shared_legend(panels: Sequence[Axes], entries: Sequence[tuple[Artist, str]]) -> None:
+def add_shared_legend(
+    panels: Sequence[Axes], entries: Sequence[tuple[Artist, str]], *, below: bool = False
+) -> None:
     """One legend for several panels: under our own figure, or in the first of the user's axes."""
     figure = _root(panels[0])
     if not isinstance(figure, _Figure):
-        add_legend(panels[0], entries)
+        add_legend(panels[0], entries, below=below)
         return
     legend = _widest_legend(figure, entries, figure.bbox.width, loc="outside lower center")
     figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
