@@ -30,6 +30,7 @@ nav:
       - routing.md
       - scenarios.md
       - link-model.md
+  - Figures and tables: figures.md
   - Theory:
       - mathematics.md
       - proofs.md
