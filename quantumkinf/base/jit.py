@@ -184,7 +184,8 @@ def _register(
 
     if alone:
         options["pipeline_class"] = _pipeline_without_callees()
-    register: Any = overload(function, _OPTIONS | options, strict=False, inline=cast(Any, inline))
+    settings: Any = _OPTIONS | options
+    register: Any = overload(function, settings, strict=False, inline=cast(Any, inline))
     register(lambda *_, **__: loops or function)
 
 
