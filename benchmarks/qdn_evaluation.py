@@ -1,9 +1,9 @@
-"""`link-model` beside every other learning agent, on scenarios that it was not tuned on.
+"""`link-model` beside other learning agents, on scenarios that it was not tuned on.
 
-    python -m benchmarks.qdn_evaluation [--store FOLDER] [--count 200]
+    python -m benchmarks.qdn_evaluation [--all-rivals] [--store FOLDER] [--count 200]
 
-The whole takes about a quarter of an hour, nearly all of it for the neural agents. With --store,
-runs are kept as they finish, and a second call only prints the tables.
+It takes about eight minutes, and about half an hour with --all-rivals. With --store, the runs of
+the paper's agents are kept as they finish.
 """
 
 import argparse
@@ -27,6 +27,9 @@ PAPERS = ["exp-neural-ucb", "g-neural-ucb", "neural-ucb-random", "exp-ucb"]
 RUNS, PYTHON_RUNS = 12, 4
 #: Where link-model earns less than this fraction of a baseline, all get this many times the runs.
 CLOSE, MORE_RUNS = 0.93, 4
+#: Without --all-rivals, exp-neural-ucb is the only one of the paper's agents. It plays the families
+#: in which the model of link-model is wrong, and the other families up to this seed.
+WRONG_MODELS, LAST_NEURAL_SEED = ("crosstalk", "other wrong models"), 10_052
 #: Past these sizes the neural agents take several milliseconds a slot, and are left out.
 MOST_ALLOCATIONS, MOST_HOPS = 10_000, 5
 
@@ -80,11 +83,13 @@ def suits_papers_agents(network: qdn.Network) -> bool:
     return allocation_count(network) <= MOST_ALLOCATIONS and network.routes.hops.max() <= MOST_HOPS
 
 
-def evaluate(seed: int, rivals: list[str], store: Path | None) -> Outcome:
-    """A run of one of the paper's agents costs a hundred of ours, so each of `rivals` gets one."""
+def evaluate(seed: int, all_rivals: bool, store: Path | None) -> Outcome:
+    """A run of one of the paper's agents costs a hundred of ours, so each gets one."""
     family, scenario = draw_scenario(seed)
     outcome = against_baselines(seed, family, scenario)
-    if rivals and suits_papers_agents(scenario.network):
+    rivals = PAPERS if all_rivals else PAPERS[:1]
+    is_chosen = all_rivals or family in WRONG_MODELS or seed <= LAST_NEURAL_SEED
+    if is_chosen and suits_papers_agents(scenario.network):
         outcome.rewards.update(play(scenario, rivals, 1, seed, store))
     print(f"finished seed {seed}", file=sys.stderr)
     return outcome
@@ -119,7 +124,8 @@ def print_tables(outcomes: list[Outcome]) -> None:
         "By family, with the ratios to each scenario's best rival", header, map(family_row, groups)
     )
     header = ["rival", "scenarios", "its mean reward", f"{OURS}'s there", "scenarios that it wins"]
-    print_table("By rival", header, map(agent_row, BASELINES + PAPERS))
+    played = [name for name in BASELINES + PAPERS if any(name in each.rewards for each in outcomes)]
+    print_table("By rival", header, map(agent_row, played))
     edges = [0, 0.85, 0.9, 0.95, 1, 1.05, 1.1, 1.25, 1.5, np.inf]
     counts = np.histogram([each.ratio for each in outcomes], edges)[0]
     header = ["ratio", f"below {edges[1]}", *(f"from {edge}" for edge in edges[1:-1])]
@@ -143,8 +149,9 @@ def print_tables(outcomes: list[Outcome]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all-rivals", action="store_true")
     parser.add_argument("--store", type=Path)
     parser.add_argument("--count", type=int, default=200)
     options = parser.parse_args()
     seeds = range(FIRST_SEED, FIRST_SEED + options.count)
-    print_tables([evaluate(seed, PAPERS, options.store) for seed in seeds])
+    print_tables([evaluate(seed, options.all_rivals, options.store) for seed in seeds])
