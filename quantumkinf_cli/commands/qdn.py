@@ -174,7 +174,8 @@ def _reproduce_paper(
     summaries = list(map(summarise, results.values()))
     totals = [[each.scenario, *row[:-1]] for each in summaries for row in each.agents]
     files = write_figures(paper_figures(results), folder, suffix)
-    for (name, header), rows in zip(headers.items(), ([*map(list, costs)], totals), strict=True):
+    tables: list[list[list[object]]] = [[list(cost) for cost in costs], totals]
+    for (name, header), rows in zip(headers.items(), tables, strict=True):
         files.append(write_file(folder / name, csv_text(header, rows), foreign_table(header)))
     if json:
         return print_json({"scenarios": summaries, "costs": costs, "files": files})
