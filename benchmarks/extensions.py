@@ -1,6 +1,7 @@
 """Further constraints and Rényi orders, on one thread: python -m benchmarks.extensions
 
-With no argument it prints all three tables. `speed`, `agreement` or `closing` prints one.
+With no argument it prints all three tables. `speed`, `agreement` or `closing` prints one. The first
+takes about 90 s, most of it for QICS on one Rényi problem of dimension 32.
 """
 
 import sys
@@ -8,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import numba
 import numpy as np
 import qics
 import scipy.sparse as sp
@@ -18,6 +20,7 @@ from threadpoolctl import threadpool_limits
 import quantumkinf as qk
 from benchmarks.timing import best_time, duration, print_table
 from quantumkinf.base.linear_algebra import complex_gaussian, random_isometry, random_state
+from quantumkinf.solver.multipliers import compile_search
 
 Problem = tuple[tuple, dict]
 
@@ -47,7 +50,7 @@ def any_state(rng: np.random.Generator, dimension: int) -> np.ndarray:
     return (basis * spectrum / spectrum.sum()) @ basis.conj().T
 
 
-# The peer. Each model is the fastest of the formulations that were tried.
+# The peer, at its default tolerances and without iterative refinement, as in qics_baseline.py.
 
 
 def _vector(matrix: np.ndarray) -> np.ndarray:
@@ -148,10 +151,8 @@ def speed() -> Iterator[list[str]]:
             for seed in range(count):
                 rng = np.random.default_rng(seed)
                 arguments, options = pose(rng, random_state(rng, dimension))
-                if dimension == 2 and not seed:  # both compile after enough work
-                    theirs(*arguments, **options)
-                    for _ in range(8000):
-                        ours(*arguments, **options)
+                if dimension == 2 and not seed:  # both compile at their first call
+                    theirs(*arguments, **options), ours(*arguments, **options)
                 values: list[float] = []
                 mine += best_time(partial(ours, *arguments, **options), 0.1) / count
                 call = partial(theirs, *arguments, **options)
@@ -242,6 +243,9 @@ TABLES = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", qk.UndeterminedWarning)
+    numba.set_num_threads(1)  # QICS has parallel loops
+    qk.compile_solver()
+    compile_search()
     with threadpool_limits(1):
         for table in sys.argv[1:] or TABLES:
             title, header, rows = TABLES[table]

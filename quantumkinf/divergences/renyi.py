@@ -13,7 +13,7 @@ from quantumkinf.base.conversion import as_order
 from quantumkinf.base.errors import InputError, UndeterminedWarning
 from quantumkinf.base.limits import MAX_DIMENSION, MAX_SOLVER_DIMENSION
 from quantumkinf.base.linear_algebra import Array, dagger, flattened, shaped, squared_modulus
-from quantumkinf.base.rounding import round_off
+from quantumkinf.base.rounding import DOUBLE, SINGLE, round_off
 from quantumkinf.base.states import States
 from quantumkinf.base.types import StateLike
 from quantumkinf.divergences.support import support_of
@@ -21,7 +21,7 @@ from quantumkinf.divergences.umegaki import as_pair
 from quantumkinf.solver import newton
 
 #: A bracket wider than this share of the value, or of 0.01 nats, comes with a warning.
-_ACCURACY = 1e-6
+_ACCURACY = {DOUBLE: 1e-6, SINGLE: 1e-3}
 #: An overlap of two eigenvectors above this is never put down to round-off.
 _LARGEST_TILT = 1e-8
 #: Graded singular values are computed in bands of this range in their logarithm, so that none
@@ -103,7 +103,8 @@ def renyi_divergence(
     Warns
     -----
     UndeterminedWarning
-        If round-off in the small eigenvalues of a dense matrix leaves fewer than six digits.
+        If round-off in the small eigenvalues of a dense matrix leaves fewer than six digits
+        (three for float32).
 
     Examples
     --------
@@ -135,9 +136,10 @@ def renyi_divergence(
     value, lower, upper, eigenvalues, basis = (
         shaped(np.array(part), shape) for part in zip(*found, strict=True)
     )
-    if np.any(upper > lower + _ACCURACY * np.maximum(lower, 1e-2)):
+    accuracy = _ACCURACY[max(first.precision, second.precision)]
+    if np.any(upper > lower + accuracy * np.maximum(lower, 1e-2)):
         warnings.warn(
-            "The Rényi divergence is determined to fewer than six digits, as its `lower` and "
+            "The Rényi divergence is determined to few digits, as its `lower` and "
             "`upper` show: it depends on eigenvalues near the round-off of a matrix's entries. "
             "Pass the states as quantumkinf.Spectrum(eigenvalues, eigenvectors), computed from "
             "their definitions.",

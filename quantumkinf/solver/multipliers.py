@@ -84,6 +84,11 @@ def least_measured(
     return MeasuredSolution(lower, width, multipliers, eigenvalues, basis, witness, steps, used)
 
 
+def compile_search() -> None:
+    """Make the next `least_measured` compile itself or load from the cache, as before timing it."""
+    _kernel.for_work(_COMPILE_SECONDS, np.inf)
+
+
 class _Point(NamedTuple):
     """ω, by its spectrum, and ρ in its eigenbasis."""
 

@@ -174,3 +174,15 @@ def test_stacks_and_refusals():
     for arguments, message in ((-1,), "alpha"), ((np.nan,), "alpha"), ((2, "geometric"), "kind"):
         with pytest.raises(qk.InputError, match=message):
             qk.renyi_divergence(*PAIR, *arguments)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("alpha", [0.1, 0.7, 3])
+def test_single_precision_keeps_the_rank(kind, alpha):
+    rng = np.random.default_rng(5)
+    rho, sigma = state(rng, 4, 2), rotated(rng, [0.1, 0.2, 0.3, 0.4])
+    found = qk.renyi_divergence(rho.astype(np.complex64), sigma.astype(np.complex64), alpha, kind)
+    assert found.value == pytest.approx(
+        qk.renyi_divergence(rho, sigma, alpha, kind).value, abs=1e-5
+    )
