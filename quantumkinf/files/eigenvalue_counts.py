@@ -1,9 +1,10 @@
 """Files of counts by eigenvalue, from measurements of the reward observable itself."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from quantumkinf.base.conversion import as_count
 from quantumkinf.base.errors import InputError
@@ -11,7 +12,7 @@ from quantumkinf.base.numbers import parse_number
 from quantumkinf.counts.tables import column_kind
 from quantumkinf.files.array_files import Location
 from quantumkinf.files.documents import DOCUMENT_SUFFIXES, parse_document, suggestion
-from quantumkinf.files.pauli_tables import SEARCHED_ROWS
+from quantumkinf.files.pauli_tables import SEARCHED_ROWS, SUMMARY
 from quantumkinf.files.tables import Row, read_tables
 
 #: A source, an eigenvalue and its count.
@@ -67,7 +68,20 @@ def read_eigenvalue_counts(*paths: str | Path) -> dict[str, dict[float, int]]:
             if name in chosen:
                 counts = sources.setdefault(name, {})
                 counts[eigenvalue] = counts.get(eigenvalue, 0) + count
+    _refuse_similar_names(sources)
     return sources
+
+
+def _refuse_similar_names(names: Iterable[str]) -> None:
+    """A slip in a name would split a source's outcomes, and give both parts a wrong mean."""
+    seen: dict[str, str] = {}
+    for name in names:
+        other = seen.setdefault(normalize("NFKC", name).casefold().strip(" ."), name)
+        if other != name:
+            raise InputError(
+                f"the sources {other!a} and {name!a} have nearly the same name; write it in one "
+                "way, or rename one of them"
+            )
 
 
 def _entries(path: Path) -> Iterator[_Entry]:
@@ -103,7 +117,7 @@ def _in_table(rows: list[Row], default_name: str) -> Iterator[_Entry]:
         raise header.fault("counts by eigenvalue have no setting, and one column of each kind")
     name = "" if "source" in kinds else default_name
     for row in rows[rows.index(header) + 1 :]:
-        if row.cells == header.cells:
+        if row.cells == header.cells or SUMMARY.fullmatch(row.cells[0]):
             continue
         if len(row.cells) > len(kinds):
             raise row.fault(f"it has {len(row.cells)} cells, but there are {len(kinds)} columns")

@@ -23,7 +23,9 @@ def test_counts_in_settings(run):
     [
         {"all.json": '{"A": {"1": 990, "-1": 10}, "B": {"+1": 900, "-1.0": 100}}'},
         {"A.json": '{"1": 990, "-1": 10}', "B.toml": '"1" = 900\n"-1" = 100'},
-        {"log.csv": "Source;Eigenvalue;Counts\nA;1;490\n;-1;10\nB;1;900\nB;−1;100\nA;1;500\n"},
+        {
+            "log.csv": "Source;Eigenvalue;Counts\nA;1;490\n;-1;10\nB;1;900\nB;−1;100\nA;1;500\nTotal;1;2000"
+        },
         {
             "A.csv": "# job 1\ncount,outcome\n990,1\n10,-1",
             "more.txt": "arm\treward\tn\nB\t1\t900\nB\t-1\t100",
@@ -49,6 +51,7 @@ def test_forms_of_counts_by_eigenvalue(run, tmp_path, files):
         ("a.json", '{"1": 9}', "--eigenvalues 0,1 FILE", "given twice"),
         ("a.csv", "eigenvalue;count\n1;1.000\n0;10", "--eigenvalues 0,1", "line 2"),
         ("a.csv", "setting,outcome,count\nZ,0,10", "--eigenvalues 0,1", "no setting"),
+        ("a.csv", "arm,value,n\ndot,1,90\nDot,0,10", "--eigenvalues 0,1", "nearly the same name"),
         ("a.csv", "1,0\n0,0", "--effect Z", "needs the counts"),
     ],
 )
