@@ -23,9 +23,7 @@ def test_counts_in_settings(run):
     [
         {"all.json": '{"A": {"1": 990, "-1": 10}, "B": {"+1": 900, "-1.0": 100}}'},
         {"A.json": '{"1": 990, "-1": 10}', "B.toml": '"1" = 900\n"-1" = 100'},
-        {
-            "log.csv": "Source;Eigenvalue;Counts\nA;1;490\n;-1;10\nB;1;900\nB;−1;100\nA;1;500\nTotal;1;2000"
-        },
+        {"log.csv": "Arm;Value;Counts\nA;1;490\n;-1;10\nB;1;900\nB;−1;100\nA;1;500\nSum;;2000"},
         {
             "A.csv": "# job 1\ncount,outcome\n990,1\n10,-1",
             "more.txt": "arm\treward\tn\nB\t1\t900\nB\t-1\t100",
