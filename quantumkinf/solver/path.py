@@ -144,7 +144,9 @@ def follow_path(
             barrier = _cut_short(stride * barrier, least, last)
         elif barrier == last and decrement < (1e-4 if slow else 1e-11):  # close to its end
             slack = 2 * dimension * max(last, MARGIN) + 2 * len(point.slacks) * MARGIN
-            found = first_order_bound(problem, point, slack + 1e-12 * size)
+            # Without a barrier, one more step reaches round-off, which a sharp solve asks for.
+            goal = slack if is_sharp and last == _NO_BARRIER else slack + 1e-12 * size
+            found = first_order_bound(problem, point, goal)
             eigendecompositions += found.eigendecompositions
             settled = decrement < max(dimension * barrier, 1e-12)
             settled = settled and (not exhausted or allowed == _MOST_PRODUCTS)
@@ -152,7 +154,7 @@ def follow_path(
             narrowest = min(narrowest, found.width)
             if found.width < bound.width:
                 best, bound = point, found
-            if bound.width <= slack + 1e-12 * size:
+            if bound.width <= goal:
                 break
             if idle == _PATIENCE:
                 if bound.width <= max(_RETREAT * slack, _GOOD_ENOUGH):

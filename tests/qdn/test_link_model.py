@@ -179,6 +179,13 @@ def test_it_keeps_the_value_of_the_game_against_an_attacker_that_outwits_it(atta
     assert reward("all-idle", attacker=attacker) > 0.98 * 4000 * value - moving
 
 
+@pytest.mark.xfail(strict=True, reason="it keeps 96.5%: see the limits in docs/link-model.md")
+def test_it_keeps_97_percent_of_that_value_against_an_attacker_that_knows_its_law():
+    attacker = qdn.Informed(lambda past, law, rng: law.argmax())
+    value = 3 / (1 / qdn.paper_network().best_success[1]).sum()
+    assert reward("all-idle", attacker=attacker) > 0.97 * 4000 * value
+
+
 @pytest.mark.parametrize(
     ("network", "fraction"),
     [
