@@ -1,7 +1,7 @@
 """Further constraints and Rényi orders, on one thread: python -m benchmarks.extensions
 
 With no argument it prints all three tables. `speed`, `agreement` or `closing` prints one. The first
-takes about 90 s, most of it for QICS on one Rényi problem of dimension 32.
+takes about 2 minutes, most of it for QICS on one Rényi problem of dimension 32.
 """
 
 import sys
