@@ -29,7 +29,7 @@ def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[An
 
 
 def cap_states(coordinates: np.ndarray) -> np.ndarray:
-    """The running half-space, as the image of a box: height, share of the radius, angle."""
+    """The built-in instance's half-space, by Bloch height, share of the radius and angle."""
     z, share, angle = coordinates
     radius = share * np.sqrt(1 - z**2)
     bloch = np.array([np.ones_like(z), radius * np.cos(angle), radius * np.sin(angle), z])

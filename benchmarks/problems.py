@@ -17,7 +17,7 @@ def states(
 def half_space(
     dimension: int, rank: int | None = None, seed: int = 0, count: int | None = None
 ) -> tuple[Array, Array, Array]:
-    """ρ, a Gaussian observable, and the threshold halfway from its mean to its top."""
+    """ρ, a Gaussian observable, and the threshold halfway from its mean to f_max."""
     rho = states(dimension, rank, seed, count)
     gaussian = complex_gaussian(np.random.default_rng([dimension, seed, 1]), *rho.shape)
     effect = (gaussian + dagger(gaussian)) / np.sqrt(32 * dimension)

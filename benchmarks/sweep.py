@@ -1,4 +1,4 @@
-"""Every kind of call, on small and large input: python -m benchmarks.sweep"""
+"""Timings of every kind of call, on small and large input: python -m benchmarks.sweep"""
 
 import os
 import subprocess

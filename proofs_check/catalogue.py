@@ -47,7 +47,7 @@ from proofs_check.definition import Claim, Control
 from proofs_check.estimates import Comparison
 from proofs_check.report import Failure, Outcome, Report
 from quantumkinf.base.conversion import as_count
-from quantumkinf.base.errors import InputError, LimitError
+from quantumkinf.base.errors import InputError, LimitError, UndeterminedWarning
 from quantumkinf.base.types import ArmsLike, EffectLike
 from quantumkinf.files.documents import suggestion
 
@@ -266,6 +266,9 @@ class _Tally:
                 raise _ShrunkEnough
         try:
             with warnings.catch_warnings(action="error", category=RuntimeWarning):
+                if CLAIMS.get(self.claim.name) is self.claim:
+                    # The catalogue's claims allow for the round-off in σ in their error bars.
+                    warnings.simplefilter("ignore", UndeterminedWarning)
                 decisive = [c for c in self.claim.check(case, **self.variant) if c.is_decisive]
         except Exception as error:  # The input is valid, so an exception is a failure.
             self.worst, self.failure = None, Failure(case, f"{type(error).__name__}: {error}")

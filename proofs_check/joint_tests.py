@@ -19,8 +19,8 @@ from quantumkinf.base.types import EffectLike, StateLike
 from quantumkinf.blocks.tensor_powers import tensor_power
 from quantumkinf.confusing_sets.halfspace import half_space
 
-#: The program has 4^n unknowns. Five copies take about a minute.
-MAX_COPIES = 5
+#: The program has 4^n unknowns, and is solved again in each round.
+MAX_COPIES = 4
 #: The relative width at which the bounds count as having met.
 _WIDTH = 1e-5
 _MAX_ROUNDS = 40
@@ -40,6 +40,13 @@ class JointTest(NamedTuple):
         The upper rests on a numerical search for the worst state.
     spectral : float
         The least error of a test that measures F on each copy.
+
+    Examples
+    --------
+    >>> from proofs_check import joint_test
+    >>> found = joint_test([[0.5, 0.45], [0.45, 0.5]], "(I + Z)/2", 0.95, copies=1)
+    >>> bool(found.floor < found.upper < found.spectral)
+    True
     """
 
     floor: float
@@ -64,7 +71,7 @@ def joint_test(
     threshold : float
         The mean μ, above that of ρ and below the largest eigenvalue of F.
     copies : int
-        The number of copies n, up to 5.
+        The number of copies n, up to 4.
     epsilon : float
         The type-I error ε.
 
@@ -109,10 +116,11 @@ def joint_test(
         worst = _blocks(np.array([_worst_from(x, test, least_top, copies) for x in starts]), copies)
         upper = min(upper, float(np.tensordot(worst, test).max()))
         if upper - lower <= _WIDTH * upper:
-            laws = (
-                binom.pmf(range(copies + 1), copies, p) for p in (problem.laws[0, 1], least_top)
+            true, other = (
+                np.diag(binom.pmf(range(copies + 1), copies, top))
+                for top in (problem.laws[0, 1], least_top)
             )
-            return JointTest(floor, lower, upper, least_error(*map(np.diag, laws), epsilon))
+            return JointTest(floor, lower, upper, least_error(true, other, epsilon))
         pool = np.concatenate([pool, worst])
     raise ConvergenceError(f"the least error is known only to lie from {lower:.6g} to {upper:.6g}")
 

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from quantumkinf.confusing_sets.d_inf import DInf, d_inf
     from quantumkinf.confusing_sets.halfspace import HalfSpaceGradients
     from quantumkinf.confusing_sets.k_inf import ClassicalKInf, KInf, classical_k_inf, k_inf
-    from quantumkinf.confusing_sets.menus import menu_constants, menu_rate
+    from quantumkinf.confusing_sets.menus import MenuConstants, MenuRate, menu_constants, menu_rate
     from quantumkinf.counts import Counts, PauliMeans, estimate_constants, fit_state
     from quantumkinf.divergences.measured import (
         MeasuredRelativeEntropy,
@@ -68,6 +68,8 @@ __all__ = [
     "LimitError",
     "MeasuredRelativeEntropy",
     "MeasurementLike",
+    "MenuConstants",
+    "MenuRate",
     "PairGradients",
     "PauliMeans",
     "RegretConstants",
@@ -126,7 +128,7 @@ _NAMES_BY_MODULE = {
     "confusing_sets.d_inf": ("DInf", "d_inf"),
     "confusing_sets.halfspace": ("HalfSpaceGradients",),
     "confusing_sets.k_inf": ("ClassicalKInf", "KInf", "classical_k_inf", "k_inf"),
-    "confusing_sets.menus": ("menu_constants", "menu_rate"),
+    "confusing_sets.menus": ("MenuConstants", "MenuRate", "menu_constants", "menu_rate"),
     "counts": ("Counts", "PauliMeans", "estimate_constants", "fit_state"),
     "divergences.measured": (
         "MeasuredRelativeEntropy",

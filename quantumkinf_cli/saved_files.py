@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 #: Round-off moves a number by less than this share of its scale, in any release and on any machine.
 ROUND_OFF = 1e-12
-#: What round-off leaves of an entry of a state that is zero.
+#: An entry of a state that is zero can come out this large, through round-off.
 _ZERO = 1e-15
 #: The last columns of every table from `bandits.experiments.write_csv`.
 _BAND_COLUMNS = ("mean", "standard_error", "low", "high")
@@ -37,7 +37,7 @@ def read_rows(content: bytes) -> list[list[str]]:
 
 
 def foreign_table(last_columns: Sequence[str] = _BAND_COLUMNS) -> Loss:
-    """The guard of a table that is made afresh from stored runs, and ends in these columns."""
+    """A check for `write_file`: the old table may be replaced if it ends in these columns."""
     return partial(_foreign_table, ",".join(last_columns).encode())
 
 

@@ -1,7 +1,7 @@
 """Entanglement routing under attack, after Huang, Wang and Xu (arXiv:2411.00316)."""
 
 from bandits.qdn.agents.catalogue import AGENTS, make_agent
-from bandits.qdn.agents.interface import Agent
+from bandits.qdn.agents.interface import Agent, Stepper
 from bandits.qdn.agents.link_model.agent import LinkModel
 from bandits.qdn.agents.neural.neural_ucb import NeuralUCB
 from bandits.qdn.agents.neural.perceptron import Perceptron
@@ -58,6 +58,7 @@ __all__ = [
     "Periodic",
     "Routes",
     "Scenario",
+    "Stepper",
     "Summary",
     "Uniform",
     "exp3_law",

@@ -1,7 +1,7 @@
 """A policy step by step, for outcomes that come from a laboratory."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -111,7 +111,7 @@ class Learner:
         """The confidence sequence of each arm's mean; see `decision`."""
         return self.decision().intervals
 
-    def select(self, shots: int | None = None) -> Any:
+    def select(self, shots: int | None = None) -> Hashable | dict[Hashable, int]:
         """The arm to measure next, or how to share a job among the arms.
 
         Parameters

@@ -36,7 +36,8 @@ class PolicySummary(NamedTuple):
     name
         The policy's label.
     regret, standard_error, low, high
-        The mean over runs, its standard error and its 95% interval. One run gives only the mean.
+        The mean over runs, its standard error and its 95% interval, cut at 0. One run gives only
+        the mean.
     constant
         The regret constant of the policy's measurement; NaN unless that is fixed.
     blind_to
@@ -201,7 +202,7 @@ class SweepSummary(Result):
         return _to_supported_digits(self.table_columns())
 
 
-def summarise(results: xr.Dataset) -> Any:
+def summarise(results: xr.Dataset) -> Summary | SweepSummary:
     """Each policy's regret and pulls at the last time, beside what the theory predicts.
 
     Parameters
@@ -380,7 +381,7 @@ def _summarise_policy(results: xr.Dataset) -> PolicySummary:
         name=results["policy"].item(),
         regret=band["mean"].item(),
         standard_error=band["standard_error"].item(),
-        low=band["low"].item(),
+        low=band["low"].clip(0).item(),  # Pseudo-regret is never negative.
         high=band["high"].item(),
         constant=constant,
         blind_to=blind_to,

@@ -106,7 +106,7 @@ def memory_orbit_inequality(
             """With t as part of the transcript, the divergence is the average over t."""
             laws, others, pulls = enumerate_transcripts(policy, case.rho, few_states, case.sigma)
             shares = few_weights[:, None, None]
-            return Transcripts(np.hstack(shares * laws), np.hstack(shares * others), pulls)
+            return Transcripts(np.hstack([*shares * laws]), np.hstack([*shares * others]), pulls)
 
         best = transcripts.optimised(make, play, rng)
         yield at_most("an optimised policy with memory, and K_inf", rate(best), k_inf)

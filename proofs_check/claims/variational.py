@@ -12,8 +12,8 @@ from proofs_check.ensembles import random_state
 from proofs_check.estimates import Comparison, Estimate, around, at_most, equal, vanishes
 from proofs_check.quantities import noise
 from proofs_check.strategies import instances
-from quantumkinf.base import linear_algebra
 from quantumkinf.base.linear_algebra import Array, dagger, from_spectrum
+from quantumkinf.solver import derivatives
 
 _SOURCE = "Berta, Fawzi and Tomamichel, arXiv:1512.02615"
 #: The least eigenvalue of every ω that is tried, which bounds each derivative of ln.
@@ -26,7 +26,7 @@ def _log_derivative(omega: Array, direction: Array) -> Array:
     """Dln_ω[Y], from the library's divided differences."""
     spectrum, basis = np.linalg.eigh(omega)
     turned = dagger(basis) @ direction @ basis
-    return basis @ (linear_algebra.log_differences(spectrum) * turned) @ dagger(basis)
+    return basis @ (derivatives.log_differences(spectrum) * turned) @ dagger(basis)
 
 
 def _commuting_derivative(omega: Array, direction: Array) -> Array:

@@ -259,10 +259,10 @@ def common_shape(item: tuple[int, ...], **shapes: tuple[int, ...]) -> tuple[int,
     return shape
 
 
-def check_size(matrices: Array, name: str, dimension: int | None) -> None:
-    """Refuse matrices or kets whose dimension is not the one required, if one is."""
-    if dimension not in (None, matrices.shape[-2]):
-        raise InputError(f"{name} has dimension {matrices.shape[-2]}, but {dimension} is needed")
+def check_size(size: int, name: str, dimension: int | None) -> None:
+    """Refuse a state or an observable of dimension `size`, if another `dimension` is required."""
+    if dimension not in (None, size):
+        raise InputError(f"{name} has dimension {size}, but {dimension} is needed")
 
 
 def hermitian_part(matrices: Array, name: str, allowed: Array | float) -> Array:

@@ -1,4 +1,4 @@
-"""Array types, operations on stacks, the derivative of the logarithm, random matrices."""
+"""Array types, operations on stacks, coordinates of Hermitian matrices, random matrices."""
 
 from functools import cache
 from math import isqrt
@@ -80,14 +80,6 @@ def from_coordinates(vectors: Array) -> Array:
 def hermitian_basis(size: int) -> Array:
     """The orthonormal Hermitian matrices `(d², d, d)` along the coordinate axes."""
     return from_coordinates(np.eye(size * size))
-
-
-def log_differences(eigenvalues: Array) -> Array:
-    """(ln xᵢ − ln xⱼ)/(xᵢ − xⱼ), to full relative accuracy. Times Y, entrywise, it is Dln_X[Y]."""
-    rows, columns = eigenvalues[..., :, None], eigenvalues[..., None, :]
-    smaller = np.minimum(rows, columns)
-    excess = abs(rows - columns) / smaller + 1e-300
-    return np.log1p(excess) / excess / smaller
 
 
 # Random matrices.

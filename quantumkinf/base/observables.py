@@ -127,7 +127,7 @@ class SpectralLaws(NamedTuple):
 def as_observables(given: EffectLike, name: str, dimension: int | None = None) -> Observable:
     """Check any form of `EffectLike`. What has been checked already is passed through."""
     if isinstance(given, Observable):
-        check_size(given.matrix, name, dimension)
+        check_size(given.matrix.shape[-2], name, dimension)
         return given
     matrix, precision = effect_matrix(given, name, dimension)
     size = matrix.shape[-1]
@@ -384,4 +384,4 @@ def _check_square(array: Any, name: str, dimension: int | None) -> None:
     if array.ndim < 2 or array.shape[-1] != array.shape[-2]:
         raise InputError(f"{name} has shape {array.shape}; expected square matrices")
     check_dimension(array.shape[-1], name)
-    check_size(array, name, dimension)
+    check_size(array.shape[-2], name, dimension)

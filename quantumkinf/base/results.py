@@ -15,6 +15,7 @@ from quantumkinf.base.latex import latex_heading, latex_numbers, latex_text, sho
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+    from qutip import Qobj
 
 _SHOWN_ROWS = 20
 #: Significant digits in a result's table, where no bracket asks for fewer.
@@ -135,7 +136,9 @@ class Result:
         """`to_dict` as strictly valid JSON."""
         return json.dumps(self.to_dict(), allow_nan=False)
 
-    def to_qutip(self, name: str | None = None, dims: Any = None) -> Any:
+    def to_qutip(
+        self, name: str | None = None, dims: Sequence[Sequence[int]] | None = None
+    ) -> "Qobj | list[Qobj]":
         """A matrix attribute as a `Qobj`, or as nested lists of them for stacks and effects.
 
         By default that is the witness, or the measurement where there is no witness. `dims` are

@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quantumkinf.base.conversion import Subsystems, as_numbers, as_pauli_terms, subsystems_of
+from quantumkinf.base.conversion import (
+    Subsystems,
+    as_numbers,
+    as_pauli_terms,
+    check_size,
+    subsystems_of,
+)
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.limits import MAX_SPARSE_DIMENSION, check_dimension, check_entries
 from quantumkinf.base.linear_algebra import Array, dagger
@@ -52,21 +58,21 @@ def as_sparse_observable(given: EffectLike, name: str, dimension: int) -> Sparse
     elif isinstance(given, Mapping):
         matrix = _pauli_matrix(as_pauli_terms(given, name, MAX_SPARSE_DIMENSION), name, dimension)
     elif hasattr(given, "to_label"):  # Qiskit's Pauli
-        _check_size(2**given.num_qubits, name, dimension)
+        check_size(2**given.num_qubits, name, dimension)
         matrix = given.to_matrix(sparse=True)
     elif hasattr(given, "paulis"):  # Qiskit's SparsePauliOp
-        _check_size(2**given.num_qubits, name, dimension)
+        check_size(2**given.num_qubits, name, dimension)
         _check_patterns(len(np.unique(given.paulis.x, axis=0)), name, dimension)
         matrix = given.to_matrix(sparse=True)
     elif getattr(given, "isoper", False):  # QuTiP
-        _check_size(given.shape[0], name, dimension)
+        check_size(given.shape[0], name, dimension)
         matrix = given.to("csr").data_as("csr_matrix")
     elif sparse.issparse(given) and min(given.shape) > 1 and given.ndim == 2:
         matrix = given
     else:
         return _projector(given, name, dimension)
     for size in matrix.shape:
-        _check_size(size, name, dimension)
+        check_size(size, name, dimension)
     return _checked(sparse.csr_array(matrix), name, subsystems_of(given, name))
 
 
@@ -103,7 +109,7 @@ def _pauli_matrix(terms: Mapping[str, float], name: str, dimension: int) -> Any:
     """Σ c·P. Words that flip the same qubits share their places, one in each column."""
     from scipy import sparse
 
-    _check_size(2 ** len(next(iter(terms))), name, dimension)
+    check_size(2 ** len(next(iter(terms))), name, dimension)
     patterns = defaultdict(list)
     for word in terms:
         patterns[int(word.translate(_FLIPS), 2)].append(word)
@@ -130,15 +136,10 @@ def _projector(given: Any, name: str, dimension: int) -> SparseObservable | None
     array, precision = as_numbers(given, name)
     if array.shape[1:] not in ((), (1,)) or not array.ndim:
         return None
-    _check_size(len(array), name, dimension)
+    check_size(len(array), name, dimension)
     column = array.reshape(-1, 1)
     ket = aslinearoperator(column / ket_norms(column, name))
     return SparseObservable(ket @ ket.H, 0.0, 1.0, False, precision, subsystems_of(given, name))
-
-
-def _check_size(size: int, name: str, dimension: int) -> None:
-    if size != dimension:
-        raise InputError(f"{name} has dimension {size}, but {dimension} is needed")
 
 
 def _check_patterns(count: int, name: str, dimension: int) -> None:

@@ -307,7 +307,7 @@ def _checked(given: Any, name: str, dimension: int | None, limit: int) -> States
         states = _from_array(given, name, dimension, limit)
         states.subsystems = subsystems_of(given, name)
     check_dimension(states.dimension, name, limit)
-    check_size(states.vectors, name, dimension)
+    check_size(states.vectors.shape[-2], name, dimension)
     return states
 
 
@@ -322,7 +322,7 @@ def _is_no_array(given: Any) -> bool:
 
 def _from_array(given: Any, name: str, dimension: int | None, limit: int) -> States:
     array, precision = as_matrices_or_kets(given, name, limit)
-    check_size(array, name, dimension)
+    check_size(array.shape[-2], name, dimension)
     if not is_kets(array):
         return from_entries(array, precision, name)
     size = array.shape[-2]

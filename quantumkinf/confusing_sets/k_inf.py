@@ -17,7 +17,6 @@ from quantumkinf.base.linear_algebra import (
     diagonal,
     flattened,
     from_spectrum,
-    log_differences,
     shaped,
     squared_modulus,
 )
@@ -42,7 +41,7 @@ from quantumkinf.confusing_sets.halfspace import (
 from quantumkinf.confusing_sets.large import Factored, large_observable
 from quantumkinf.divergences.umegaki import kl_terms
 from quantumkinf.solver.classical import LEAST_ODDS, solve_laws
-from quantumkinf.solver.derivatives import log_on_support
+from quantumkinf.solver.derivatives import log_differences, log_on_support
 from quantumkinf.solver.small_gaps import SMALL_VALUE, k_inf_value
 
 

@@ -24,6 +24,9 @@ _TYPED_SUM = 0.01
 #: Beyond this condition number, undoing the readout errors leaves nothing but noise.
 _MAX_READOUT_CONDITION = 1e8
 
+#: A sampler's result, an `ExperimentData`, or the list from its `data()`. Qiskit is not imported.
+QiskitResult: TypeAlias = Any
+
 
 class Counts:
     """How often each outcome of each measurement setting occurred, for one source.
@@ -209,7 +212,10 @@ class Counts:
 
     @classmethod
     def from_qiskit(
-        cls, result: Any, settings: Iterable[str] | None = None, readout: MatrixLike | None = None
+        cls,
+        result: QiskitResult,
+        settings: Iterable[str] | None = None,
+        readout: MatrixLike | None = None,
     ) -> "Counts":
         """Counts from Qiskit's sampler, or from a `StateTomography` of qiskit-experiments.
 

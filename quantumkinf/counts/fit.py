@@ -1,9 +1,10 @@
 """The maximum-likelihood state of a source, from its counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from quantumkinf.base.settings import ExplicitSettings, PauliSettings, Settings
 from quantumkinf.counts.counts import Counts, CountsLike, as_counts
 from quantumkinf.counts.likelihood import maximise_likelihood
 from quantumkinf.counts.model_check import ModelCheck, check_model
+
+if TYPE_CHECKING:
+    from qutip import Qobj
 
 #: Seven qubits take seconds; eight would take a minute or more.
 MAX_FIT_DIMENSION = 128
@@ -95,7 +99,9 @@ class StateFit(Result):
         names = "state", "log_likelihood", "gap", "determined", "check"
         return {name: to_jsonable(getattr(self, name)) for name in names}
 
-    def to_qutip(self, name: str | None = None, dims: Any = None) -> Any:
+    def to_qutip(
+        self, name: str | None = None, dims: Sequence[Sequence[int]] | None = None
+    ) -> "Qobj | list[Qobj]":
         return super().to_qutip(name or "state", dims)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

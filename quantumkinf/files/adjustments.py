@@ -222,6 +222,6 @@ def _what_is_kept(
 
 
 def _first_past(defects: Array, allowed: float) -> int:
-    """The place of the first defect that is too large or NaN, or else -1."""
+    """The index of the first defect that is too large or NaN, or else -1."""
     fine = defects <= allowed
     return -1 if fine.all() else int(fine.argmin())

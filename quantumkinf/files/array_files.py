@@ -1,4 +1,4 @@
-"""The one reader: from a file in any supported format to its arrays, by name."""
+"""Reading the arrays of a file, by name, in any of the supported formats."""
 
 import re
 from importlib import import_module

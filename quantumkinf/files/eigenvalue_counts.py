@@ -73,7 +73,7 @@ def read_eigenvalue_counts(*paths: str | Path) -> dict[str, dict[float, int]]:
 
 
 def _refuse_similar_names(names: Iterable[str]) -> None:
-    """A slip in a name would split a source's outcomes, and give both parts a wrong mean."""
+    """A misspelt name would split a source's outcomes, and give both parts a wrong mean."""
     seen: dict[str, str] = {}
     for name in names:
         other = seen.setdefault(normalize("NFKC", name).casefold().strip(" ."), name)

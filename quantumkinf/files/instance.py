@@ -364,7 +364,7 @@ def _json(value: object) -> str:
 
 
 def _toml(settings: dict[str, Any], arms: dict[str, Any]) -> str:
-    """JSON's numbers, strings and lists are also TOML's."""
+    """Numbers, strings and lists are written in TOML as they are in JSON."""
 
     def assignment(key: str, value: Any) -> str:
         if not isinstance(value, list):

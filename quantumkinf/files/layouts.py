@@ -6,7 +6,7 @@ from quantumkinf.base.errors import InputError
 from quantumkinf.base.linear_algebra import Array, dagger
 from quantumkinf.files.limits import check_stack
 
-#: How far rounded entries may leave a trace or a norm from 1. The slack admits 0.999 itself.
+#: How far rounded entries may leave a trace or a norm from 1. A little extra admits 0.999.
 ROUNDING_ALLOWANCE = 1e-3 + 1e-7
 
 

@@ -41,7 +41,7 @@ def load_chosen(stored: Iterable[StoredArray], path: Path, key: str | None) -> d
 
 
 def paired_names(names: Collection[str]) -> Iterator[tuple[str, str, str]]:
-    """Each pair such as rho_re and rho_im, or Real and Imag, after the name that they share."""
+    """The pairs of parts, such as rho_re and rho_im or Real and Imag, with their common name."""
     imaginary = {tuple(_IMAGINARY.split(name)): name for name in names}
     for name in names:
         rest = tuple(_REAL.split(name))

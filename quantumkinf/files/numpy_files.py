@@ -1,4 +1,4 @@
-"""NumPy's .npy and .npz files. Headers are read first, and pickles never."""
+"""NumPy's .npy and .npz files. Headers are checked first, and nothing is unpickled."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -67,7 +67,7 @@ def from_means(means: Mapping[str, float], source: str) -> Array | PartialMeans:
 
 
 def matrix_with_same_law(partial: PartialMeans, spaces: Eigenspaces | None) -> Array:
-    """Σ pᵢPᵢ / Tr Pᵢ, for the spectral law p that the means fix. They are refused if it is open."""
+    """Σ pᵢPᵢ / Tr Pᵢ, for the spectral law p of the means. Raise if they do not fix that law."""
     means, source = partial
     if spaces is None:
         raise InputError(

@@ -24,13 +24,13 @@ MEAN_HEADER = re.compile(r"(?:expectation|expval|mean|average|value)s?(?:[ _]val
 _ERROR_HEADER = re.compile(r"(?:st(?:an)?d(?:ard)?\.?[ _]?)?err(?:or)?s?|sem|uncertainty", re.I)
 _NAME_HEADER = re.compile(r"name|label|state|arm", re.IGNORECASE)
 SUMMARY = re.compile(r"(?:grand |sub)?(?:total|sum|mean|average|avg|std|median)s?:?", re.I)
-#: Words and headers are looked for in this corner of a table.
+#: Words and headers are looked for in this many of a table's first rows and columns.
 SEARCHED_ROWS = 40
 SEARCHED_CELLS = 40
 
 
 def written_sum(text: str, *, means_allowed: bool) -> str | None:
-    """The Pauli sum that a file's text holds, less comments and line breaks, if it holds one.
+    """The Pauli sum that a file's text holds, without comments and line breaks, if it holds one.
 
     Lines such as "-0.5 XZ" are terms, unless a table of means, which looks the same, is allowed.
     """

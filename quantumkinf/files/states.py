@@ -35,7 +35,7 @@ from quantumkinf.files.text_matrices import as_table, matrix_from_rows
 
 
 class Found(NamedTuple):
-    """What should hold states, with the name that they get and where it came from."""
+    """Data that should hold states, with the name to give them and the place they came from."""
 
     name: str
     source: str
@@ -45,7 +45,7 @@ class Found(NamedTuple):
 
 
 class Arms(NamedTuple):
-    """States by name, for the user and for the solvers, and the changes made to them."""
+    """States by name, as matrices and in checked form, with the changes made to them."""
 
     given: dict[str, StateLike]
     checked: dict[str, StateLike]
@@ -54,7 +54,7 @@ class Arms(NamedTuple):
 
 
 class Effect(NamedTuple):
-    """A reward observable, for the user and for the solvers."""
+    """A reward observable, as a matrix and in checked form."""
 
     given: Array
     checked: Observable
@@ -213,7 +213,7 @@ def default_name(location: Location) -> str:
 
 
 def find_states(location: Location, name: str, effect: Location | None = None) -> list[Found]:
-    """What a location holds, less the array that is the observable if there are several."""
+    """What a location holds, without the array that is the observable if there are several."""
     path = location.path
     arrays = read_state_data(location)
     if len(arrays) == 1:

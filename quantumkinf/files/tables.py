@@ -23,7 +23,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SPACES = " "
 #: In order of preference: in "0,5;0,5" the commas are decimal.
 _SEPARATORS = (";", "\t", ",", "|", _SPACES)
-#: The separator is chosen from this corner of a table, so that a large one is split only once.
+#: The separator is chosen from the first rows and cells, so that a large table is split only once.
 _SAMPLED_LINES = 40
 _SAMPLED_CELLS = 8
 
@@ -36,7 +36,7 @@ _GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 class Row(NamedTuple):
-    """The cells of one line, less the empty ones at its end."""
+    """The cells of one line, without the empty ones at its end."""
 
     source: Path | str  #: the file, or FILE:SHEET
     line: int

@@ -73,7 +73,7 @@ def _without_labels(rows: list[Row]) -> tuple[list[Row], int]:
 
 
 def _is_numeric(row: Row, first_column: int) -> bool:
-    """Whether a row begins as numbers do; `_entries` holds the rest of it to that."""
+    """Whether a row begins as numbers do; `_entries` requires the rest to be numbers."""
     cells = row.cells[first_column : first_column + 4]
     return bool(cells) and all(parse_number(cell) is not None for cell in cells)
 

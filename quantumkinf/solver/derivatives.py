@@ -30,6 +30,11 @@ def log_on_support(eigenvalues: Array, eigenvectors: Array) -> Array:
     return from_spectrum(np.log(eigenvalues + (eigenvalues == 0)), eigenvectors)
 
 
+def log_differences(eigenvalues: Array) -> Array:
+    """(ln xᵢ − ln xₖ)/(xᵢ − xₖ) for a stack. Times Y, entrywise, it is Dln_X[Y]."""
+    return divided_differences(eigenvalues, 0.0)
+
+
 @jitable_alone
 def divided_differences(eigenvalues: Array, power: float) -> Array:
     """(f(xᵢ) − f(xₖ))/(xᵢ − xₖ), to full relative accuracy. Times Y, entrywise, it is Df_X[Y]."""
@@ -39,7 +44,8 @@ def divided_differences(eigenvalues: Array, power: float) -> Array:
 @jitable_alone
 def _divided_difference(x: Any, y: Any, power: float) -> Any:
     smaller = np.minimum(x, y)
-    distance = abs(x - y) + 1e-100 * smaller
+    # The two small terms turn 0/0 into the derivative; the second serves if the first underflows.
+    distance = abs(x - y) + 1e-100 * smaller + 5e-324
     log_ratio = np.log1p(distance / smaller)
     if power == 0:
         return log_ratio / distance

@@ -82,6 +82,13 @@ class SolverStatistics(NamedTuple):
         The number of eigenvalues of ρ above round-off.
     dimension : int or ndarray
         The dimension of the space in which the problem was solved.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.d_inf([[0.5, 0.45], [0.45, 0.5]], [[1, 0], [0, 0]], 0.95)
+    >>> found.statistics.rank, found.statistics.dimension
+    (2, 2)
     """
 
     steps: Number

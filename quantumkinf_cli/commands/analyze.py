@@ -1,6 +1,6 @@
 """`quantumkinf analyze`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from quantumkinf_cli.commands.constants import constants_of, print_constants
 from quantumkinf_cli.commands.verify import check_arms, check_collapse_dimension, left_out_note
@@ -79,7 +79,7 @@ def analyze(
     # Otherwise the simulation comes first, so that a fault in its options wastes no solver time.
     with compiling_notice():
         results = spectral.simulate(arms, effect, ["kl-ucb"], horizon, runs, **experiment.options())
-    summary = spectral.summarise(results)
+    summary = cast("Summary", spectral.summarise(results))
     found = found or constants_of(loaded, instance.minimise, seed=experiment.seed)
     check = check_arms(loaded, experiment.seed) if has_whole_states else None
     files = []

@@ -1,4 +1,4 @@
-"""`quantumkinf plot`."""
+"""`quantumkinf plot`: figures and tables from stored results."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ def plot(
     suffix: FigureFormat = "png",
     json: JsonFlag = False,
 ) -> None:
-    """Draw stored results of `simulate` or `qdn`, and export their means as CSV.
+    """Draw stored results of an experiment, and export their means as CSV.
 
     Parameters
     ----------

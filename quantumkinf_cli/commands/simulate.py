@@ -4,7 +4,7 @@ import re
 import warnings
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from cyclopts import Parameter
 
@@ -85,7 +85,7 @@ def simulate(
         results = spectral.simulate(
             loaded.checked_arms, loaded.checked_effect, policies, horizon, runs, **options
         )
-    summary = spectral.summarise(results)
+    summary = cast("Summary", spectral.summarise(results))
     files = write_files(results, experiment.out, suffix) if experiment.out else []
     if json:
         print_json(summary.to_dict() | {"adjustments": loaded.adjustments, "files": files})

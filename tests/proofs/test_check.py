@@ -9,8 +9,10 @@ import pytest
 from proofs_check import CLAIMS, TOPICS, Claim, Control, check, strategies
 from proofs_check.cases import BUILT_IN_CASE, cases_of
 from proofs_check.estimates import around, at_most
+from quantumkinf import UndeterminedWarning, relative_entropy
 from quantumkinf.base.errors import InputError, LimitError
 from quantumkinf.files import load_instance
+from tests.problems import rotated
 
 OWN = {"arms": BUILT_IN_CASE.arms, "effect": BUILT_IN_CASE.effect}
 
@@ -88,6 +90,15 @@ def test_a_claim_that_says_nothing_about_an_instance_is_not_counted_as_passed():
     report = check("witness-on-boundary", **OWN, threshold=2)
     assert report.outcomes["witness-on-boundary"].verdict == "not applicable"
     assert report.heading().startswith("0 of 0 claims passed")
+
+
+def test_a_divergence_that_round_off_leaves_open_gives_no_warning(recwarn):
+    spectrum = np.logspace(0, -20, 6)
+    arms = [np.eye(6) / 6, rotated(np.random.default_rng(0), spectrum / spectrum.sum())]
+    with pytest.warns(UndeterminedWarning):
+        relative_entropy(*arms)
+    assert check("divergences", arms=arms, effect=np.diag(np.arange(6))).passed
+    assert not [note for note in recwarn if note.category is UndeterminedWarning]
 
 
 def test_every_case_of_a_large_instance_is_small_and_has_the_best_arm():

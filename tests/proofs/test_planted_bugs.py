@@ -11,8 +11,8 @@ from bandits.qdn.agents import paper
 from bandits.spectral.policies import ucb
 from bandits.spectral.policies.kl_index import Threshold
 from proofs_check import check
-from quantumkinf.base import linear_algebra
 from quantumkinf.confusing_sets import k_inf
+from quantumkinf.solver import derivatives
 
 
 def assert_refuted(name, budget=0):
@@ -36,8 +36,8 @@ def test_a_witness_without_its_off_diagonal_part(monkeypatch, name):
     "mean", [lambda a, b: (a + b) / 2, lambda a, b: np.sqrt(a * b)], ids=["arithmetic", "geometric"]
 )
 def test_a_wrong_divided_difference(monkeypatch, name, mean):
-    """Another mean for the logarithmic one, everywhere at once, so the solvers share the error."""
-    right = linear_algebra.log_differences
+    """Another mean for the logarithmic one, in the witness and in the claim at once."""
+    right = derivatives.log_differences
     for public in qk.__all__:  # a module that was loaded later would keep the bug
         getattr(qk, public)
     for module in [module for key, module in sys.modules.items() if key.startswith("quantumkinf.")]:

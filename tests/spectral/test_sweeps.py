@@ -144,3 +144,11 @@ def test_quantiles_and_the_law_of_the_final_regret():
 )
 def test_printed_digits_end_where_the_error_begins(value, error, text):
     assert digits_for_error(value, error) == text
+
+
+def test_the_interval_of_the_regret_stops_at_zero():
+    results = spectral.simulate([0.6, 0.4], [0, 1], horizon=300, runs=2)
+    results["regret"][0, :, -1] = [1, 3]
+    (policy,) = spectral.summarise(results).policies
+    # With one degree of freedom, Student's law is Cauchy's.
+    assert (policy.low, policy.high) == (0, pytest.approx(2 + np.tan(0.475 * np.pi)))

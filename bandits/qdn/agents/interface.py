@@ -75,7 +75,35 @@ class Policy:
 
 
 class Stepper:
-    """An agent driven one slot at a time. A call that is refused changes nothing."""
+    """An agent driven one slot at a time. A call that is refused changes nothing.
+
+    `make_agent` builds one.
+
+    Parameters
+    ----------
+    agent : Agent
+        The agent that chooses.
+    routes : Routes
+        The feasible set, against which each choice is checked.
+    horizon : int
+        The number of slots that it will play.
+
+    Attributes
+    ----------
+    probabilities : ndarray, shape (paths,)
+        The law from which the last path was drawn.
+    slots_left : int
+        The slots that remain of the horizon.
+
+    Examples
+    --------
+    >>> from bandits import qdn
+    >>> agent = qdn.make_agent("random", qdn.paper_network().routes, horizon=100)
+    >>> path, allocation = agent.select(0)
+    >>> agent.update(success=True, attacked=False)
+    >>> agent.slots_left
+    99
+    """
 
     def __init__(self, agent: Agent, routes: Routes, horizon: int) -> None:
         self.agent = agent

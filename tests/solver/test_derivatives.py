@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy.linalg import logm
 
-from quantumkinf.base.linear_algebra import log_differences
+from quantumkinf.solver.derivatives import log_differences
 from tests.problems import rotated
 
 spectra = pytest.mark.parametrize(
@@ -21,3 +21,9 @@ def test_the_first_derivative_against_finite_differences(spectrum):
     below, _, above = logarithms(spectrum, direction, 1e-5)
     found = log_differences(np.array(spectrum, float)) * direction
     assert found == approx((above - below) / 2e-5, abs=1e-8)
+
+
+def test_equal_eigenvalues_give_the_derivative_however_small_they_are():
+    spectrum = np.array([1e-300, 1e-250, 1e-20, 1, 1e200])
+    assert np.diag(log_differences(spectrum[:3])) * spectrum[:3] == approx(1, rel=1e-15)
+    assert np.diag(log_differences(spectrum[2:])) * spectrum[2:] == approx(1, rel=1e-15)
