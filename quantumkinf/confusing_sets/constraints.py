@@ -79,6 +79,13 @@ class ConstraintMultipliers(NamedTuple):
     ----------
     fixed, at_least, at_most : ndarray, shape (..., constraints)
         In the order in which the constraints were given.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.k_inf([[0.5, 0.45], [0.45, 0.5]], "(I + Z)/2", 0.95, at_most=[("X", 0.1)])
+    >>> found.constraint_multipliers.at_most.round(4)
+    array([-1.0214])
     """
 
     fixed: Array

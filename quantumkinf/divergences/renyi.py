@@ -44,6 +44,13 @@ class RenyiDivergence(MeasuredBracket):
         "measured", "sandwiched" or "petz".
     basis, measurement : ndarray
         For the measured kind, the vectors of an optimal measurement as columns, and its effects.
+
+    Examples
+    --------
+    >>> import quantumkinf as qk
+    >>> found = qk.renyi_divergence([[0.5, 0], [0, 0.5]], [[0.9, 0], [0, 0.1]], 2)
+    >>> found.kind, round(float(found.value), 6)  # ln(25/9)
+    ('measured', 1.021651)
     """
 
     alpha: float
