@@ -362,7 +362,11 @@ def _as_sources(arms: SourcesLike, dimension: int) -> dict[str, Counts | PauliMe
     parts = arms.values() if isinstance(arms, Mapping) else ()
     is_one_source = any(isinstance(part, Mapping) and any(map(bits_of, part)) for part in parts)
     if is_one_source or isinstance(arms, str) or hasattr(arms, "columns") or not np.iterable(arms):
-        raise InputError("arms must be a sequence of sources; write [counts] for just one")
+        raise InputError(
+            'arms must hold each source\'s counts by setting, as in {"A": {"Z": {"0": 990, '
+            '"1": 10}}, ...}; write [counts] for just one source. Counts by eigenvalue need their '
+            "setting too"
+        )
     sources: dict[str, Counts | PauliMeans | Array] = {}
     for label, arm in arms.items() if isinstance(arms, Mapping) else enumerate(arms):
         name, arm = f"arms[{label!r}]", arm.counts if isinstance(arm, StateFit) else arm

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from bandits import spectral
+from bandits.spectral.identification.outcomes import Eigenvalues
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.numbers import parse_number
 from quantumkinf.counts import Counts
@@ -61,7 +62,7 @@ def decide(
             "--reverse-bits are for counts in Pauli settings; give one kind"
         )
     else:
-        counts, reward = read_eigenvalue_counts(*files), _numbers(eigenvalues)
+        counts, reward = read_eigenvalue_counts(*files), Eigenvalues(_numbers(eigenvalues))
     decision = spectral.decide(
         counts,
         reward,

@@ -62,9 +62,9 @@ def identify(
     """
     from bandits import spectral
     from bandits.spectral.identification.simulation import MEASURED
-    from quantumkinf_cli.experiment_files import write_files
+    from quantumkinf_cli.experiment_files import averaged, write_files
 
-    check_tables_of_means(experiment.out, MEASURED)
+    check_tables_of_means(experiment.out, averaged(MEASURED))
     try:
         deltas = list(map(float, _words(delta)))
     except ValueError:

@@ -45,6 +45,7 @@ def test_forms_of_counts_by_eigenvalue(run, tmp_path, files):
         ("a.json", '{"00": 990, "11": 10}', "--eigenvalues 0,1", "not an eigenvalue"),
         ("a.json", '{"1": 0.99, "0": 0.01}', "--eigenvalues 0,1", "whole number"),
         ("a.json", '{"1": 9, "2": 1}', "--eigenvalues 0,1", "one of the eigenvalues"),
+        ("a.json", '{"1": 9}', "--eigenvalues 0.6,0.8", "one of the eigenvalues"),
         ("a.json", '{"1": 9}', "--eigenvalues pass", "real numbers"),
         ("a.json", '{"1": 9}', "--eigenvalues 0,1 FILE", "given twice"),
         ("a.csv", "eigenvalue;count\n1;1.000\n0;10", "--eigenvalues 0,1", "line 2"),
@@ -66,6 +67,21 @@ def test_identify_saves_what_the_library_computes(run, tmp_path):
     results = spectral.identify([0.5, 0.95], [0, 1], [0.05, 1e-6], runs=3)
     shots = results.shots.mean(["rule", "run"]).values.tolist()
     assert [row["shots"] for row in report["rules"]] == shots
-    assert {"results.nc", "shots.png", "intervals.png"} <= {
-        path.name for path in tmp_path.iterdir()
-    }
+    written = {path.name for path in tmp_path.iterdir()}
+    assert {"results.nc", "shots.png", "intervals.png"} <= written
+    assert {name for name in written if ".csv" in name} == {"shots.csv", "wrong.csv", "pulls.csv"}
+
+
+def test_reversed_bits_are_refused_and_drift_is_said(run, tmp_path):
+    # The state |0+⟩, with the bit of its first qubit written last.
+    turned = {"ZZ": [500, 0, 500, 0], "XX": [500, 500, 0, 0], "ZX": [1000, 0, 0, 0]}
+    turned["XZ"] = [250] * 4
+    (path := tmp_path / "a.json").write_text(json.dumps(turned))
+    refused = run("decide", path, "--effect", "ZI")
+    assert refused.status == 1
+    assert "--reverse-bits" in refused.err
+    report = run("decide", path, "--effect", "ZI", "--reverse-bits", "--json").json
+    assert (report["means"], report["notes"]) == ({"a": pytest.approx(1)}, [])
+    # The first qubit has ⟨Z⟩ = 0.8 in one setting, and 0.6 in another.
+    path.write_text(json.dumps({"ZZ": [810, 90, 90, 10], "ZX": [640, 160, 160, 40]}))
+    assert "may have drifted" in " ".join(run("decide", path, "--effect", "ZI").out.split())

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 import xarray as xr
 
+from bandits import spectral
 from bandits.experiments import Task, cluster, run_experiment
 from bandits.experiments.cluster import _run_remotely
 from quantumkinf.base.errors import InputError
@@ -73,6 +74,14 @@ def test_a_lost_scheduler_is_told_from_a_failing_task(started, gate, tmp_path, m
     with pytest.raises(ConnectionError, match="was lost"):
         losing(scheduler, gate, scheduler=address, store=tmp_path)
     xr.testing.assert_identical(experiment(store=tmp_path), experiment())
+
+
+def test_identify_gives_the_same_runs_on_a_cluster(started):
+    def runs(**options):
+        return spectral.identify([0.9, 0.7], [0, 1], [0.05, 1e-3], runs=4, **options)
+
+    expected = runs()
+    xr.testing.assert_identical(runs(scheduler=started[0]), expected)
 
 
 def test_an_absent_scheduler_is_named(monkeypatch):

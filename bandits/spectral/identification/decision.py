@@ -54,14 +54,16 @@ class Decision(Result):
     leader : name
         The arm with the best estimate, decided or not.
     means : dict
-        The estimate of each arm's mean, or NaN while a setting that it needs has no shots.
+        The estimate of each arm's mean, clipped to the spectrum, or NaN while a setting that it
+        needs has no shots.
     intervals : dict
         Each arm's confidence sequence, as (low, high). The chance that any of them ever misses its
         mean is at most `delta`. A decision usually comes while they still overlap.
     shots : dict
         The shots of each arm that were used.
     beaten : dict
-        Whether the leader has beaten each arm; empty in a test against a threshold.
+        Whether the leader has beaten each arm; empty in a test against a threshold. This shows
+        progress, and can change: `delta` covers the final answer, not every pair of arms.
     above : dict
         In a test against a threshold, whether each arm's mean is above it, or None if undecided.
     next_arm, next_setting : name or None
@@ -72,7 +74,8 @@ class Decision(Result):
     delta, epsilon, threshold, minimise
         The question, as it was asked.
     notes : tuple of str
-        What was done about rounding, and which settings were not used.
+        What was done about rounding, which settings were not used, and any counts that shot noise
+        does not explain.
 
     Examples
     --------
@@ -172,6 +175,7 @@ def decide(
     threshold: float | None = None,
     minimise: bool = False,
     settings: str | Iterable[str] | None = None,
+    check: bool = True,
 ) -> Decision:
     """Say which arm is best, or which are above a threshold, if the counts so far are enough.
 
@@ -199,6 +203,9 @@ def decide(
         The Pauli settings from which the mean is estimated, which must be the same at every look.
         By default they are chosen from the effect alone, as XX, YY and ZZ for a Bell state. Give
         "pauli" to be told the first of them before there are any counts.
+    check : bool
+        Check counts in settings against a fitted state, as `estimate_constants` does, on up to 6
+        qubits. It takes 2 ms an arm for two qubits, and 80 ms for six.
 
     Returns
     -------
@@ -209,7 +216,8 @@ def decide(
     ------
     InputError
         If a count is not a whole number, an outcome is no eigenvalue, `settings` do not span the
-        effect, or photon counts have no complete basis with equal exposures.
+        effect, photon counts have no complete basis with equal exposures, or counts fit a state
+        only with their bits reversed.
 
     Examples
     --------
@@ -222,7 +230,7 @@ def decide(
     """
     delta, epsilon = as_error_rate(delta), as_real(epsilon, "epsilon", 0)
     threshold = None if threshold is None else as_real(threshold, "threshold")
-    observations = as_observations(counts, effect, settings)
+    observations = as_observations(counts, effect, settings, bool(check))
     return decision_on(observations, delta, epsilon, threshold, bool(minimise))
 
 
@@ -234,7 +242,7 @@ def decision_on(
     minimise: bool = False,
 ) -> Decision:
     """`decide`, on checked arguments."""
-    names, tally, settings, offset, _, notes = observations
+    names, tally, settings, offset, spectrum, notes, round_off = observations
     means, shots = estimates(tally)
     measured = np.minimum.reduceat(shots, tally.starts[:-1]) > 0
     beaten: dict[Any, bool] = {}
@@ -249,16 +257,17 @@ def decision_on(
             more = _shots_to_best_arm(rewards, leader, evidence, enough, epsilon)
     else:
         leader = int(means.argmin() if minimise else means.argmax())
-        sides, part, more = _against_threshold(tally, threshold - offset, delta, epsilon)
+        sides, part, more = _against_threshold(tally, threshold - offset, delta, epsilon, round_off)
         above = dict(zip(names, sides, strict=True))
     decided = bool(part == NO_ARM)
     next_arm = int(np.searchsorted(tally.starts, part, side="right")) - 1
     totals = np.add.reduceat(shots, tally.starts[:-1])
+    means = np.where(measured, (means + offset).clip(*spectrum), np.nan)
     return Decision(
         decided=decided,
         best=names[leader] if decided and threshold is None else None,
         leader=names[leader],
-        means=dict(zip(names, np.where(measured, means + offset, np.nan).tolist(), strict=True)),
+        means=dict(zip(names, means.tolist(), strict=True)),
         intervals=dict(zip(names, confidence_sequences(observations, delta), strict=True)),
         shots=dict(zip(names, map(int, totals), strict=True)),
         beaten=beaten,
@@ -298,7 +307,7 @@ def _negated(tally: Tally) -> Tally:
 
 
 def _against_threshold(
-    tally: Tally, threshold: float, delta: float, epsilon: float
+    tally: Tally, threshold: float, delta: float, epsilon: float, round_off: float
 ) -> tuple[list[bool | None], int, float]:
     """Each arm's side of the threshold, the part to measure next, and the forecast of shots."""
     means, shots = estimates(tally)
@@ -309,7 +318,8 @@ def _against_threshold(
     more = 0.0
     for arm, mean in enumerate(means):
         if is_above := bool(mean > threshold):
-            opposite = difference_at_most(tally, arm, NO_ARM, threshold - epsilon)
+            # A mean that equals the threshold, but for round-off, is not above it.
+            opposite = difference_at_most(tally, arm, NO_ARM, threshold - epsilon + round_off)
         else:
             opposite = difference_at_most(tally, NO_ARM, arm, -threshold - epsilon)
         evidence = compare_evidence(opposite, enough)

@@ -21,7 +21,7 @@ _END_TOLERANCE = 1e-3
 _MAX_STEPS = 200
 #: A likelihood ratio of this many times the evidence needed, plus a nat a part, is mostly enough.
 _AMPLE = 4.0
-#: Stands in for zero where a mean, a bound or a curvature is divided by.
+#: Stands in for zero where a mean, a bound or a curvature is divided by. It has no unit.
 _TINY = 1e-15
 #: The relative round-off in a long sum. A curvature, being a variance, is no better known.
 _ROUND_OFF = 1e-12
@@ -233,8 +233,9 @@ def best_fit(hypothesis: Hypothesis) -> Fit:
     if bound < 0 or excess <= 0:
         return Fit(inf if bound < 0 else 0.0, observed, rates)
 
-    means, low, high = np.zeros(parts), 0.0, total(shots) / max(bound, _TINY)
-    multiplier, tolerance = 0.0, _TOLERANCE * excess + _TINY
+    tiny_reward = _TINY * total(widths)
+    means, low, high = np.zeros(parts), 0.0, total(shots) / max(bound, tiny_reward)
+    multiplier, tolerance = 0.0, _TOLERANCE * excess + tiny_reward
     for _ in range(_MAX_STEPS):
         excess, slope = -bound, 0.0
         for part in range(parts):
@@ -245,7 +246,7 @@ def best_fit(hypothesis: Hypothesis) -> Fit:
         if abs(excess) <= tolerance or high - low <= _TINY * high:
             break
         low, high = (multiplier, high) if excess > 0 else (low, multiplier)
-        multiplier += excess / max(slope, _TINY / high)
+        multiplier += excess / max(slope, tiny_reward / high)
         if not low < multiplier < high:
             multiplier = (low + high) / 2
 
@@ -322,7 +323,7 @@ def largest_refuted(hypothesis: Hypothesis, enough: float) -> float:
         end, is_near = max(end, bound + step), abs(evidence - enough) < enough
         low, high = (bound, high) if upper >= enough else (low, bound)
         # The error that a step leaves is about the square of the relative change in the evidence.
-        if (evidence / enough - 1) ** 2 <= 8 * _END_TOLERANCE or high - low < _TINY:
+        if (evidence / enough - 1) ** 2 <= 8 * _END_TOLERANCE or high - low < _TINY * widths.sum():
             break
         bound = bound + step if low < bound + step < high else (3 * low + high) / 4
     return end

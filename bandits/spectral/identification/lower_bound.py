@@ -1,8 +1,9 @@
 """The characteristic time T*: how many shots any rule needs to find the best arm."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, log, log1p
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from scipy.optimize import brentq
 
 from bandits.spectral.bandit import as_bandit
 from bandits.spectral.identification.rule import as_error_rate
-from quantumkinf.base.errors import ConvergenceError
+from quantumkinf.base.errors import ConvergenceError, InputError
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.base.observables import SpectralLaws
 from quantumkinf.base.results import Result, supported_digits
 from quantumkinf.base.rounding import DOUBLE, round_off
 from quantumkinf.base.types import ArmsLike, EffectLike
+from quantumkinf.counts.counts import Counts
 from quantumkinf.solver.classical import solve_law
 
 #: The relative width of the bracket that the search must reach, beyond what round-off explains.
@@ -126,6 +128,12 @@ def characteristic_time(arms: ArmsLike, effect: EffectLike) -> CharacteristicTim
     >>> round(time.value, 6), time.weights.round(5).tolist()
     (1156.226195, [0.52806, 0.47194])
     """
+    given = arms.values() if isinstance(arms, Mapping) else arms if isinstance(arms, list) else ()
+    if any(map(_is_counts, given)):
+        raise InputError(
+            "arms must be states or probabilities, not counts; for counts, decide(...).more_shots "
+            "forecasts the shots, and fit_state(counts) gives a state"
+        )
     bandit = as_bandit(arms, effect)
     return time_of(bandit.spectrum, bandit.names)
 
@@ -167,6 +175,13 @@ def time_of(spectrum: SpectralLaws, names: list[str] | list[int]) -> Characteris
     value = (lower + upper) / 2
     lower, upper = max(lower * (1 - noise), 0.0), upper * (1 + noise)
     return CharacteristicTime(value, lower, upper, weights / weights.sum(), names)
+
+
+def _is_counts(arm: Any) -> bool:
+    """Whether an arm holds counts, in settings or by eigenvalue. Other mappings are Pauli means."""
+    if isinstance(arm, Mapping):
+        return any(isinstance(n, Mapping) or isinstance(key, Real) for key, n in arm.items())
+    return isinstance(arm, Counts)
 
 
 class _Point(NamedTuple):

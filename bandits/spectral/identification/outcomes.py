@@ -5,6 +5,7 @@ The guarantees need that split to be the same at every look. It is therefore mad
 list of settings that the user fixes, and never from the settings that happen to have counts.
 """
 
+import re
 from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -17,14 +18,16 @@ import numpy as np
 from bandits.spectral.bandit import MAX_ARMS
 from bandits.spectral.identification.rule import Tally
 from quantumkinf.base.conversion import as_count, as_numbers
-from quantumkinf.base.errors import InputError, LimitError
+from quantumkinf.base.errors import ConvergenceError, InputError, LimitError
 from quantumkinf.base.linear_algebra import Array
+from quantumkinf.base.numbers import parse_number
 from quantumkinf.base.observables import Observable, as_observable, merge_levels
 from quantumkinf.base.pauli import pauli_coefficients, word_at
 from quantumkinf.base.rounding import level_starts, round_off
 from quantumkinf.base.settings import PauliSettings
 from quantumkinf.base.types import EffectLike
 from quantumkinf.counts.counts import Counts
+from quantumkinf.counts.fit import checked_fit
 from quantumkinf.counts.labels import (
     MAX_COUNT,
     is_pauli_setting,
@@ -37,6 +40,11 @@ MAX_SETTINGS = 243
 #: An outcome may miss its eigenvalue by this much of the spectrum's width, or by the rounding in
 #: the reward observable if that is more.
 _OUTCOME_TOLERANCE = 1e-6
+#: An outcome may also be its eigenvalue rounded to these decimals, if that moves it by no more than
+#: this much of the spectrum's width.
+_TYPED_DECIMALS, _TYPED_TOLERANCE = range(3, 16), 1e-3
+#: The check of the model takes under 0.1 s an arm up to six qubits.
+_MAX_CHECKED_DIMENSION = 64
 #: How far from 1 the norm of a ket may be, as in `as_observable`.
 _KET_NORM_ALLOWANCE = 1e-3
 #: Each polarisation as the outcome of a Pauli measurement.
@@ -51,6 +59,9 @@ class Eigenvalues:
         self._midpoints = ((self.values[1:] + self.values[:-1]) / 2).tolist()
         scale = float(np.ptp(self.values) or abs(self.values[0]))
         self.tolerance = max(_OUTCOME_TOLERANCE * scale, float(rounding))
+        # In a list such as [0, 1], the bit "1" and the eigenvalue 1 are the same outcome.
+        listed = _real_vector(effect)
+        self._bits_are_values = listed is not None and bool((np.diff(listed) > 0).all())
 
     def place_of(self, outcome: Any) -> int:
         """The place in `values` of a measured outcome."""
@@ -59,19 +70,30 @@ class Eigenvalues:
             place = bisect(self._midpoints, value.real)
             if abs(self.values.item(place) - value) <= self.tolerance:
                 return place
+            if abs(self.values.item(place) - value) <= _TYPED_TOLERANCE * np.ptp(self.values):
+                for decimals in _TYPED_DECIMALS:
+                    if np.flatnonzero(self.values.round(decimals) == value).tolist() == [place]:
+                        return place
         listed = np.array2string(self.values, separator=", ", threshold=12)
         advice = ""
         if isinstance(outcome, str):
             advice = "; give a number, since text such as '0' could also be a measured bit"
+        elif np.iterable(outcome):
+            advice = "; give a job as a dict from eigenvalues to counts, such as Counter(outcomes)"
         raise InputError(
-            f"outcome must be one of the eigenvalues {listed}, not {outcome!r}{advice}"
+            f"outcome must be one of the eigenvalues {listed}, not {outcome!r:.60}{advice}"
         )
 
     def counted(self, counts: Mapping[Any, Any]) -> Array:
-        """A mapping from outcomes to counts, as a count for each of `values`."""
+        """A mapping from outcomes to counts, as a count for each of `values`.
+
+        JSON makes text of the outcomes. That is read as numbers unless it could be measured bits.
+        """
         row = np.zeros(len(self.values))
-        for outcome, count in counts.items():
-            name = f"the count of the outcome {outcome}"
+        are_numbers = self._bits_are_values or not _are_bits(counts)
+        for key, count in counts.items():
+            outcome = _number_in(key) if are_numbers else key
+            name = f"the count of the outcome {key}"
             row[self.place_of(outcome)] += as_count(count, name, 0, int(MAX_COUNT))
         return row
 
@@ -101,11 +123,12 @@ class Observations(NamedTuple):
     offset: float  #: what the means of `tally` leave out
     spectrum: tuple[float, float]  #: the lowest and the highest eigenvalue
     notes: tuple[str, ...] = ()
+    round_off: float = 0.0  #: how far round-off in the eigenvalues may have moved a mean
 
 
-def as_observations(counts: Any, effect: EffectLike, settings: Any) -> Observations:
-    """Check the arguments of `decide` that hold data."""
-    return _Reader(_by_name(counts), effect, settings).observations()
+def as_observations(counts: Any, effect: EffectLike, settings: Any, check: bool) -> Observations:
+    """Check the arguments of `decide` that hold data and, with `check`, the counts' model."""
+    return _Reader(_by_name(counts), effect, settings).observations(check)
 
 
 def pauli_split(observable: Observable, settings: str | Iterable[str] | None) -> PauliSplit:
@@ -234,16 +257,47 @@ def _checked_settings(settings: Any, qubits: int) -> list[str]:
 
 def _distinct_eigenvalues(effect: EffectLike) -> tuple[Array, float, tuple[str, ...]]:
     """The distinct eigenvalues, how far rounding may have moved them, and any note about that."""
-    if not isinstance(effect, str | Mapping | Observable):
-        numbers, precision = as_numbers(effect, "effect")
-        if numbers.ndim == 1 and numbers.dtype.kind != "c":
-            values = np.sort(numbers)
-            resolution = round_off(len(values), precision) * abs(values).max()
-            ends = np.append(level_starts(values, resolution)[1:], len(values))
-            return values[ends - 1], resolution, ()
+    if (numbers := _real_vector(effect)) is not None:
+        values, precision = np.sort(numbers), as_numbers(effect, "effect")[1]
+        resolution = round_off(len(values), precision) * abs(values).max()
+        ends = np.append(level_starts(values, resolution)[1:], len(values))
+        return values[ends - 1], resolution, ()
     observable = merge_levels(as_observable(effect, "effect"))
     error = observable.rounding + float(observable.resolution)
     return observable.eigenvalues[observable.level_starts], error, observable.notes
+
+
+def _real_vector(effect: Any) -> Array | None:
+    """The effect as an array, if it has the form of a list of eigenvalues."""
+    if isinstance(effect, str | Mapping | Observable):
+        return None
+    numbers = as_numbers(effect, "effect")[0]
+    return numbers if numbers.ndim == 1 and numbers.dtype.kind != "c" else None
+
+
+def _are_bits(counts: Mapping[Any, Any]) -> bool:
+    """Whether there are outcomes, and all of them are text such as "0" or "01"."""
+    keys = [key for key, _ in counts.items()]
+    return bool(keys) and all(isinstance(key, str) and re.fullmatch("[01]+", key) for key in keys)
+
+
+def _number_in(outcome: Any) -> Any:
+    """The number that a text spells. Anything else, such as the bits "01", stays as it is."""
+    if not isinstance(outcome, str) or re.fullmatch("0[0-9]+", outcome):
+        return outcome
+    number = parse_number(outcome)
+    return outcome if number is None or number.imag else number.real
+
+
+def _model_notes(name: Any, counts: Counts) -> list[str]:
+    """What the check of the model has to say. It raises if the bits are in the wrong order."""
+    if counts.dimension > _MAX_CHECKED_DIMENSION:
+        return [f"For {name}, drift and the order of the bits are not checked beyond 6 qubits."]
+    try:
+        check = checked_fit(counts, f"the arm {name!r}", for_check_only=True).check
+    except ConvergenceError:  # The decision does not rest on the fit.
+        return [f"For {name}, no state could be fitted, so drift was not checked."]
+    return [] if check.passed else [f"For {name}, {check}."]
 
 
 def _by_name(counts: Any) -> dict[Any, Any]:
@@ -257,6 +311,11 @@ def _by_name(counts: Any) -> dict[Any, Any]:
     for name, entry in named.items():
         if not isinstance(entry, Counts) and not hasattr(entry, "items"):
             raise InputError(f"{form}; the arm {name!r} has {entry!r:.60}")
+    if all(
+        is_pauli_setting(name) and not isinstance(entry, Counts) and _are_bits(entry)
+        for name, entry in named.items()
+    ):
+        raise InputError(f'{form}; these are the settings of one source, so write {{"A": counts}}')
     if len(set(map(str, named))) < len(named):
         raise InputError("two arms have names that read the same")
     return named
@@ -267,11 +326,12 @@ class _Reader:
 
     def __init__(self, given: dict[Any, Any], effect: EffectLike, settings: Any) -> None:
         self._effect, self._settings = effect, settings
-        self._arms = {name: self._checked(name, entry) for name, entry in given.items()}
+        self._given = {name: self._read(name, entry) for name, entry in given.items()}
+        self._arms = {name: self._as_shots(name, entry) for name, entry in self._given.items()}
         self._in_settings = [each for each in self._arms.values() if isinstance(each, Counts)]
         self._notes: list[str] = []
 
-    def observations(self) -> Observations:
+    def observations(self, check: bool) -> Observations:
         values = self._eigenvalues.values
         require_distinct_rewards(len(values))
         arms = []
@@ -280,14 +340,20 @@ class _Reader:
                 arms.append(self._parts(name, entry))
             except InputError as error:
                 raise type(error)(f"the arm {name!r}: {error}") from None
+        for name, entry in self._given.items():
+            if check and isinstance(entry, Counts):
+                self._notes += _model_notes(name, entry)
         settings = [part.setting for parts in arms for part in parts]
         spectrum, notes = (values[0], values[-1]), (*self._eigenvalues.notes, *self._notes)
+        error = 0.0
+        if (observable := self._observable) is not None:
+            error = float(observable.resolution + round_off(len(arms[0])) * observable.width)
         return Observations(
-            list(self._arms), as_tally(arms), settings, self._offset, spectrum, notes
+            list(self._arms), as_tally(arms), settings, self._offset, spectrum, notes, error
         )
 
     @staticmethod
-    def _checked(name: Any, entry: Any) -> Counts | Mapping[Any, Any]:
+    def _read(name: Any, entry: Any) -> Counts | Mapping[Any, Any]:
         if not isinstance(entry, Counts):
             words = [key for key, _ in entry.items() if not isinstance(key, Number)]
             has_settings = any(is_pauli_setting(w) or is_polarisation_setting(w) for w in words)
@@ -297,6 +363,12 @@ class _Reader:
                 entry = Counts(entry)
             except InputError as error:
                 raise type(error)(f"the arm {name!r}: {error}") from None
+        return entry
+
+    @staticmethod
+    def _as_shots(name: Any, entry: Counts | Mapping[Any, Any]) -> Counts | Mapping[Any, Any]:
+        if not isinstance(entry, Counts):
+            return entry
         if entry.poisson:
             entry = _in_complete_bases(entry, name)
         if (entry.values % 1).any():
@@ -338,18 +410,34 @@ class _Reader:
     @cached_property
     def _observable(self) -> Observable | None:
         """The effect as a matrix, unless it is a list of eigenvalues."""
-        is_matrix = isinstance(self._effect, str | Mapping | Observable)
-        if not (is_matrix or self._in_settings or self._is_pauli):
-            numbers = as_numbers(self._effect, "effect")[0]
-            outcomes = {outcome for entry in self._arms.values() for outcome in entry}  # type: ignore[union-attr]
-            is_ket = abs(np.linalg.norm(numbers) - 1) <= _KET_NORM_ALLOWANCE and outcomes <= {0, 1}
-            if numbers.ndim == 1 and numbers.dtype.kind != "c" and not is_ket:
-                return None
-        return merge_levels(as_observable(self._effect, "effect"))
+        return None if self._list else merge_levels(as_observable(self._effect, "effect"))
+
+    @cached_property
+    def _list(self) -> Eigenvalues | None:
+        """The effect, if it is a list of eigenvalues. A real vector of norm 1 may also be a ket.
+
+        The two readings give different tests, so the reading must not change as counts are added.
+        """
+        if isinstance(self._effect, Eigenvalues):
+            return self._effect
+        if self._in_settings or self._is_pauli or (numbers := _real_vector(self._effect)) is None:
+            return None
+        outcomes = {_number_in(key) for entry in self._arms.values() for key in entry}  # type: ignore[union-attr]
+        is_unit = abs(np.linalg.norm(numbers) - 1) <= _KET_NORM_ALLOWANCE
+        if not (is_unit and np.count_nonzero(numbers) > 1 and outcomes <= {0, 1}):
+            return Eigenvalues(self._effect)
+        if not outcomes:  # Only the range matters yet, and this one holds under both readings.
+            return Eigenvalues(np.append(numbers, [0, 1]))
+        if outcomes == {0} and not numbers.all():
+            raise InputError(
+                "effect could be a ket or a list of eigenvalues, and the outcome 0 fits both; add "
+                "another outcome that can occur to the counts, with the count 0"
+            )
+        return None
 
     @cached_property
     def _eigenvalues(self) -> Eigenvalues:
-        return Eigenvalues(self._effect if self._observable is None else self._observable)
+        return self._list or Eigenvalues(self._observable)
 
     @cached_property
     def _offset(self) -> float:

@@ -60,7 +60,7 @@ def test_thresholds():
         assert spectral.decide(passes((5, 5)), [0, 1], threshold=threshold).above == {"A": side}
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (2, -1), (1, 1e9), (-3, 1)])
+@pytest.mark.parametrize(("scale", "shift"), [(1e-24, 0), (1e24, 0), (2, -1), (1, 1e9), (-3, 1)])
 def test_units_and_sign_do_not_matter(scale, shift):
     counts = {"A": {0: 10, 0.5: 40, 1: 150}, "B": {0: 30, 0.5: 30, 1: 120}}
     moved = {k: {scale * f + shift: n for f, n in row.items()} for k, row in counts.items()}
@@ -79,6 +79,47 @@ def test_units_and_sign_do_not_matter(scale, shift):
 def test_a_ket_as_the_effect_has_the_outcomes_0_and_1():
     counts = passes((990, 10), (0, 8))
     assert spectral.decide(counts, BELL).intervals == spectral.decide(counts, [0, 1]).intervals
+
+
+def test_eigenvalues_of_norm_1_are_not_taken_for_a_ket():
+    few = spectral.decide({"A": {0: 10}}, [-1, 0], threshold=-0.01)
+    shifted = spectral.decide({"A": {1: 10}}, [0, 1], threshold=0.99)
+    assert few.above == shifted.above == {"A": None}
+    np.testing.assert_allclose(np.add(few.intervals["A"], 1), shifted.intervals["A"])
+    for threshold in -0.5, 0.9:
+        assert not spectral.decide({"A": {}}, [-0.6, 0, 0.8], threshold=threshold).decided
+    with pytest.raises(qk.InputError, match="a ket or a list"):
+        spectral.decide({"A": {0: 10}}, [-0.6, 0, 0.8])
+    assert spectral.decide({"A": {0: 10, 0.8: 0}}, [-0.6, 0, 0.8]).intervals["A"].low < 0
+    assert spectral.decide({"A": {0: 10, 1: 0}}, [-0.6, 0, 0.8]).intervals["A"].low >= 0
+
+
+def test_round_off_puts_no_mean_above_the_lowest_eigenvalue():
+    rng = np.random.default_rng(0)
+    for lowest in rng.normal(size=20).round(1):
+        ket = rng.normal(size=4) + 1j * rng.normal(size=4)
+        effect = lowest * np.eye(4) + np.outer(ket, ket.conj()) / np.vdot(ket, ket)
+        for counts in {lowest: 1000}, {}:
+            assert not spectral.decide([counts], effect, threshold=lowest).above[0]
+
+
+@pytest.mark.parametrize(
+    ("effect", "low", "high"),
+    [([0, 1], 0, 1), ("Z", -1, 1), ([1, 0], 0.0, 1.0), ("(X + Z)/2", -0.707, 0.7071)],
+)
+def test_outcomes_may_be_rounded_or_come_from_json(effect, low, high):
+    counts = {"A": {high: 990, low: 10}, "B": {high: 940, low: 60}}
+    decision = spectral.decide(json.loads(json.dumps(counts)), effect)
+    assert decision.best == "A"
+    assert decision.means["B"] == pytest.approx(0.94 * high + 0.06 * low, abs=1e-4)
+    learner = spectral.Learner("imed", 1, effect)
+    learner.update(0, json.loads(json.dumps(counts["A"])))
+    assert learner.counts.tolist() == [[10, 990]]
+
+
+def test_a_mean_corrected_for_readout_stays_in_the_spectrum():
+    counts = qk.Counts({"Z": [985, 15]}, readout=[[0.98, 0.02], [0.02, 0.98]])
+    assert spectral.decide([counts], "Z").means == {0: 1}
 
 
 def test_arms_and_settings_without_counts_come_first():
@@ -140,6 +181,10 @@ def test_photon_counts_in_complete_bases_are_shots():
         ({"A": {1: 0.99, 0: 0.01}}, {}, "whole number"),
         ({"A": {2: 5}}, {}, "one of the eigenvalues"),
         ({"A": {"0": 5, "1": 7}}, {}, "measured bit"),
+        ({"A": {"0": 5, "1": 7}}, {"effect": [1, 0]}, "measured bit"),
+        ({"A": {"00": 5, "01": 7}}, {"effect": [0, 1]}, "measured bit"),
+        ({"A": {0.999: 5}}, {}, "one of the eigenvalues"),
+        ({"X": {"0": 5}, "Z": {"1": 7}}, {"effect": [0, 1]}, "settings of one source"),
         ({1: 990, 0: 10}, {}, "counts of each arm"),
         ({}, {}, "number of arms"),
         ({"A": {"HH": 50, "VV": 40}}, {}, "one projector a setting"),

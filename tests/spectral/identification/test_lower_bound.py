@@ -75,3 +75,9 @@ def test_only_the_spectral_laws_matter():
     time = spectral.characteristic_time(arms, np.diag([1, 0]))
     assert time.value == pytest.approx(spectral.characteristic_time([0.5, 0.95], [0, 1]).value)
     assert time.least_shots(0.05) == pytest.approx(0.9 * log(19) * time.value)
+
+
+@pytest.mark.parametrize("arm", [{1: 9, 0: 1}, {"Z": {"0": 9}}, qk.Counts({"Z": [9, 1]})])
+def test_counts_are_not_taken_for_states(arm):
+    with pytest.raises(qk.InputError, match="not counts"):
+        spectral.characteristic_time({"A": arm, "B": arm}, [0, 1])
