@@ -169,8 +169,8 @@ class Learner:
         [[4, 97]]
         """
         place, copies = self._place_of(arm), as_count(copies, "copies", 0, 2**53)
-        if isinstance(outcome, Mapping):
-            job = copies * self._outcomes.counted(outcome)
+        if hasattr(outcome, "items"):
+            job = copies * self._outcomes.counted(dict(outcome.items()))
             self._state.counts[place] += job
             shots, loss = int(job.sum()), float(job @ self._losses)
         else:
@@ -241,6 +241,7 @@ class Learner:
             "seed": self.seed,
             "asked": self._asked,
             "tolerance": self._outcomes.tolerance,
+            "bits_are_values": self._outcomes.bits_are_values,
             "own_policy": not isinstance(self._policy, BuiltInPolicy),
             "names": list(self._places),
         }
@@ -291,6 +292,7 @@ class Learner:
         learner._asked = as_count(saved["asked"], "saved asked", 0)
         tolerance = saved.get("tolerance", learner._outcomes.tolerance)
         learner._outcomes.tolerance = as_real(tolerance, "saved tolerance")
+        learner._outcomes.bits_are_values = saved.get("bits_are_values") is True
         learner._state.counts[:] = counts.real
         learner._changed.update(range(len(counts)))
         return learner

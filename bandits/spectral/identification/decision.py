@@ -205,7 +205,7 @@ def decide(
         "pauli" to be told the first of them before there are any counts.
     check : bool
         Check counts in settings against a fitted state, as `estimate_constants` does, on up to 6
-        qubits. It takes 2 ms an arm for two qubits, and 80 ms for six.
+        qubits. It takes a few ms an arm for two qubits, and 80 ms for six.
 
     Returns
     -------

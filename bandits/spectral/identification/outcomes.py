@@ -61,7 +61,7 @@ class Eigenvalues:
         self.tolerance = max(_OUTCOME_TOLERANCE * scale, float(rounding))
         # In a list such as [0, 1], the bit "1" and the eigenvalue 1 are the same outcome.
         listed = _real_vector(effect)
-        self._bits_are_values = listed is not None and bool((np.diff(listed) > 0).all())
+        self.bits_are_values = listed is not None and bool((np.diff(listed) > 0).all())
 
     def place_of(self, outcome: Any) -> int:
         """The place in `values` of a measured outcome."""
@@ -90,7 +90,7 @@ class Eigenvalues:
         JSON makes text of the outcomes. That is read as numbers unless it could be measured bits.
         """
         row = np.zeros(len(self.values))
-        are_numbers = self._bits_are_values or not _are_bits(counts)
+        are_numbers = self.bits_are_values or not _are_bits(counts)
         for key, count in counts.items():
             outcome = _number_in(key) if are_numbers else key
             name = f"the count of the outcome {key}"

@@ -1,9 +1,11 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from math import inf
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import quantumkinf as qk
@@ -115,6 +117,16 @@ def test_outcomes_may_be_rounded_or_come_from_json(effect, low, high):
     learner = spectral.Learner("imed", 1, effect)
     learner.update(0, json.loads(json.dumps(counts["A"])))
     assert learner.counts.tolist() == [[10, 990]]
+
+
+def test_a_learner_reads_jobs_alike_before_and_after_it_is_saved():
+    for effect, is_clear in ([0, 1], True), (np.diag([1, 0]), False):
+        learner = spectral.Learner("imed", 1, effect)
+        learner.update(0, pd.Series([1, 1, 0]).value_counts())
+        for each in spectral.Learner.from_dict(learner.to_dict()), learner:
+            with nullcontext() if is_clear else pytest.raises(qk.InputError, match="measured bit"):
+                each.update(0, {"0": 5})
+            assert each.counts.tolist() == [[1 + 5 * is_clear, 2]]
 
 
 def test_a_mean_corrected_for_readout_stays_in_the_spectrum():
