@@ -58,7 +58,7 @@ def fingerprint(value: object) -> str:
     """32 hex digits that change whenever the data in `value`, or the code that it reaches, does."""
     hasher = _Hasher()
     hasher.add(value)
-    project = _project_hash(frozenset(filter(source_file, hasher.modules)))
+    project = _project_hash(frozenset(filter(_is_ours, hasher.modules)))
     if project is None:
         raise UnreadableError("quantumkinf was edited after it was imported; start Python again")
     hasher.add([project, _users_sources(hasher.modules)])
@@ -174,12 +174,17 @@ class _Hasher:
     def _installed(self, module: str) -> str | None:
         """A name for a module of this project or of a library, and None for one of the user's."""
         self.modules.add(module)
-        if source_file(module):
+        if _is_ours(module):
             return module
         package = sys.modules.get(module.partition(".")[0])
         if module != "__main__" and _is_library(getattr(package, "__spec__", None)):
             return f"{module} {_version(module.partition('.')[0])}"
         return None
+
+
+@cache
+def _is_ours(module: str) -> bool:
+    return source_file(module) is not None
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -236,7 +241,7 @@ def _users_sources(modules: Iterable[str]) -> list[tuple[str, str]]:
         package = module.partition(".")[0]
         # A name may be no module at all, or belong to an optional one that is not installed.
         with suppress(ImportError, ValueError, AttributeError, OSError, SyntaxError):
-            if source_file(package) or _is_library(find_spec(package)):
+            if _is_ours(package) or _is_library(find_spec(package)):
                 continue
             spec = find_spec(module)
             if spec and spec.origin:

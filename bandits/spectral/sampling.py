@@ -36,6 +36,7 @@ class Source(NamedTuple):
     ranked: Array  #: (arms, L) outcomes
     tails: Array  #: (arms, L + 1) the probability of each rank and those after it
     by_byte: Array  #: (arms, 256) the outcome of all uniform numbers with this first byte
+    wait_rates: Array  #: (arms,) −ln of the probability of the likeliest outcome
     worst: Array  #: (arms,) the greatest possible loss
     least_jump: Array  #: (arms,) the pulls above which a multinomial draw is cheapest
     rare_rewards: bool  #: whether every arm nearly always gives the lowest eigenvalue
@@ -48,12 +49,8 @@ def as_source(laws: Array, values: Array) -> Source:
     tails = np.zeros((len(laws), len(losses) + 1))
     tails[:, -2::-1] = np.take_along_axis(laws, ranked, axis=1)[:, ::-1].cumsum(axis=1)
     tails /= tails[:, :1]
-    # The rank at the edge e / 256 is the number of tails above it.
-    reach = np.zeros((len(laws), _BYTE + 2), dtype=np.int32)
-    np.add.at(reach, (np.arange(len(laws))[:, None], np.ceil(tails[:, 1:] * _BYTE).astype(int)), 1)
-    ranks = reach[:, :0:-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
-    outcomes = np.take_along_axis(ranked, ranks[:, 1:], axis=1)
-    by_byte = np.where(np.diff(ranks) == 0, outcomes, _UNSETTLED).astype(np.int16)
+    by_byte = _outcomes_by_byte(ranked, tails)
+    wait_rates = np.array([_wait_rate(chance) for chance in tails[:, 1].tolist()])
     possible, others = laws > 0, np.maximum(tails[:, 1], 1 / _FOREVER)
     costs = np.where(others <= _RARE, _WAITS_PER_JUMP / others, _BINOMIAL_COST)
     least_jump = np.minimum(costs * (possible.sum(1) - 1), _FOREVER).astype(np.int64)
@@ -61,7 +58,30 @@ def as_source(laws: Array, values: Array) -> Source:
     rare_rewards = len(values) > 1 and bool(
         not ranked[:, 0].any() and tails[:, 1].max() <= _RARE_REWARD
     )
-    return Source(np.array(values), losses, ranked, tails, by_byte, worst, least_jump, rare_rewards)
+    return Source(
+        np.array(values),
+        losses,
+        ranked,
+        tails,
+        by_byte,
+        wait_rates,
+        worst,
+        least_jump,
+        rare_rewards,
+    )
+
+
+def _outcomes_by_byte(ranked: Array, tails: Array) -> Array:
+    """A uniform number gives the last rank whose tail exceeds it, so each rank has a span of bytes.
+
+    A byte in which one span ends and another begins settles nothing.
+    """
+    ends = np.ceil(tails * _BYTE).astype(int)
+    outcomes = np.repeat(ranked[:, ::-1].astype(np.int16), np.diff(ends[:, ::-1]).ravel())
+    by_byte = outcomes.reshape(len(ranked), _BYTE)
+    arms, ranks = np.nonzero(ends[:, 1:])
+    by_byte[arms, ends[arms, ranks + 1] - 1] = _UNSETTLED
+    return by_byte
 
 
 @inlined
@@ -83,7 +103,7 @@ def play(
             loss = _draw_many(ranked, tails, losses, counts, pulls, rng)
         elif tails[1] <= _RARE and credit > 0:
             room = _certain_pulls(credit, losses[ranked[0]] - reference_loss, length - made)
-            pulls, loss = _draw_until_rare(ranked, tails, losses, counts, room, rng)
+            pulls, loss = _draw_until_rare(source, arm, counts, room, rng)
         else:
             stretch = Streak(arm, credit, reference_loss, min(length - made, 2 * least_jump + 1))
             pulls, loss = _draw_singly(source, counts, stretch, rng)
@@ -136,10 +156,11 @@ def _draw_many(
 
 @inlined
 def _draw_until_rare(
-    ranked: Array, tails: Array, losses: Array, counts: Array, most: int, rng: np.random.Generator
+    source: Source, arm: int, counts: Array, most: int, rng: np.random.Generator
 ) -> tuple[int, float]:
     """Add outcomes up to the first that is not the likeliest; returns their number and loss."""
-    usual = min(failures_before_success(tails[1], rng), most)
+    ranked, tails, losses = source.ranked[arm], source.tails[arm], source.losses
+    usual = min(_failures_at_rate(source.wait_rates[arm], rng), most)
     counts[ranked[0]] += usual
     if usual == most:
         return usual, usual * losses[ranked[0]]
@@ -163,8 +184,9 @@ def _draw_singly(
             if outcome == _UNSETTLED:
                 uniform = (byte + rng.random()) / _BYTE
                 outcome = source.ranked[arm, _rank_of(source.tails[arm], uniform)]
-            counts[outcome] += 1
-            pulls, loss = pulls + 1, loss + losses[outcome]
+            level = np.uint64(outcome)  # Unsigned, so that no negative index is checked for.
+            counts[level] += 1
+            pulls, loss = pulls + 1, loss + losses[level]
             if pulls == length or loss - pulls * reference_loss >= credit:
                 return pulls, loss
 
@@ -181,5 +203,15 @@ def _rank_of(tails: Array, uniform: float) -> int:
 @inlined
 def failures_before_success(chance: float, rng: np.random.Generator) -> int:
     """A geometric variable; it is capped at a value that outlasts every horizon."""
-    wait, rate = -log1p(-rng.random()), -log1p(-chance)
+    return _failures_at_rate(_wait_rate(chance), rng)
+
+
+@inlined
+def _wait_rate(chance: float) -> float:
+    return -log1p(-chance)
+
+
+@inlined
+def _failures_at_rate(rate: float, rng: np.random.Generator) -> int:
+    wait = -log1p(-rng.random())
     return int(wait / rate if wait < rate * _FOREVER else _FOREVER)

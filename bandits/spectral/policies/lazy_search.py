@@ -82,14 +82,19 @@ def new_search(setting: Setting, parameters: Any, fields: tuple[str, ...] = ()) 
     return SearchState(
         counts=np.zeros((arms, levels)),
         losses=setting.losses,
-        arms=records.copy(),
-        blocks=blocks.copy(),
+        arms=_copied(records),
+        blocks=_copied(blocks),
         block_size=size,
         links=links.copy(),
         by_hash=np.zeros(_SLOTS_PER_ARM * arms + 1 if grouped else 0, dtype=np.int64),
         scratch=np.zeros((2, max(levels, 2))),
         parameters=parameters,
     )
+
+
+def _copied(records: Array) -> Array:
+    """`records.copy()` goes field by field, which takes several times as long."""
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
 
 
 @lru_cache(maxsize=8)

@@ -242,7 +242,8 @@ def _ceiling(state: SearchState, arm: int, time: float) -> float:
     before, pulls = record["scored_pulls"], record["pulls"]
     if before == 0:
         return FAR
-    faded = _fading_bonus(state, record) * (1 - before / pulls)
+    bonus = _fading_bonus(state, record)
+    faded = bonus * (1 - before / pulls) if bonus != 0 else 0.0
     return (before * (record["score"] + faded) + (record["loss"] - record["scored_loss"])) / pulls
 
 
