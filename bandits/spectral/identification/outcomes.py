@@ -345,11 +345,11 @@ class _Reader:
                 self._notes += _model_notes(name, entry)
         settings = [part.setting for parts in arms for part in parts]
         spectrum, notes = (values[0], values[-1]), (*self._eigenvalues.notes, *self._notes)
-        error = 0.0
+        resolution = 0.0
         if (observable := self._observable) is not None:
-            error = float(observable.resolution + round_off(len(arms[0])) * observable.width)
+            resolution = float(observable.resolution + round_off(len(arms[0])) * observable.width)
         return Observations(
-            list(self._arms), as_tally(arms), settings, self._offset, spectrum, notes, error
+            list(self._arms), as_tally(arms), settings, self._offset, spectrum, notes, resolution
         )
 
     @staticmethod
