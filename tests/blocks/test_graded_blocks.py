@@ -8,6 +8,7 @@ from tests.blocks.plain import BUILT_IN, EFFECT, RHO
 
 
 @pytest.mark.parametrize(("problem", "copies"), [(BUILT_IN, 16), ((RHO, EFFECT, 0.999), 32)])
+@pytest.mark.slow
 def test_the_bracket_holds_and_the_envelope_keeps_rising(problem, copies):
     half, whole = (qk.block_envelope(*problem, n) for n in (copies // 2, copies))
     low, high = whole.witness_bounds

@@ -33,6 +33,7 @@ def test_random_instances(dimension, rank):
 
 
 @pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.slow
 def test_awkward_instances(name):
     assert_reaches_k_inf(AWKWARD[name], starts=1)
 

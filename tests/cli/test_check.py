@@ -29,6 +29,7 @@ def broken_witness(monkeypatch):
     monkeypatch.setattr(k_inf, "log_differences", lambda x: right(x) * (x.shape[-1] == 2))
 
 
+@pytest.mark.slow
 def test_the_table_has_a_row_for_each_claim_and_no_file_is_left(run, tmp_path):
     status, out, _ = run("check", "--claim", "variational,two-floors", "--budget", 0.05)
     header, _, *rows = out.splitlines()

@@ -32,6 +32,7 @@ def test_a_scenario_file_is_reported_saved_and_plotted_again(run, tmp_path):
     assert all((tmp_path / "out" / Path(name).name).exists() for name in again)
 
 
+@pytest.mark.slow
 def test_paper_writes_six_figures_and_two_tables(run, tmp_path):
     printed = run("qdn", "--paper", *QUICK, "--out", tmp_path, "--format", "svg", "--json").json
     assert [each["scenario"] for each in printed["scenarios"]] == list(qdn.SCENARIOS)

@@ -43,6 +43,7 @@ def test_the_page_stands_alone_and_its_command_reproduces_it(run):
     assert "your edits" in run(*command, "--out=out").err
 
 
+@pytest.mark.slow
 def test_counts_have_intervals_and_the_page_is_replaced(run):
     files = EXAMPLES / "counts/alice.json", EXAMPLES / "counts/bob.csv"
     command = "analyze", *files, "--effect=XX", *QUICK, "--out=out", "--format=svg"

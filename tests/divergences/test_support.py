@@ -142,6 +142,7 @@ def test_a_spectrum_that_is_no_state(spectrum, message):
         qk.relative_entropy(I2 / 2, spectrum)
 
 
+@pytest.mark.slow
 def test_measuring_does_at_least_as_well_as_counting_photons():
     ket, weights = coherent(7, 100), thermal(1, 100)
     found = qk.measured_relative_entropy(ket, np.diag(weights))

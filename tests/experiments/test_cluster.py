@@ -56,6 +56,7 @@ def losing(process, gate, **options):
         return running.result()
 
 
+@pytest.mark.slow
 def test_a_cluster_survives_the_loss_of_a_worker(started, gate):
     address, _, worker, _ = started
     expected = experiment()
@@ -76,6 +77,7 @@ def test_a_lost_scheduler_is_told_from_a_failing_task(started, gate, tmp_path, m
     xr.testing.assert_identical(experiment(store=tmp_path), experiment())
 
 
+@pytest.mark.slow
 def test_identify_gives_the_same_runs_on_a_cluster(started):
     def runs(**options):
         return spectral.identify([0.9, 0.7], [0, 1], [0.05, 1e-3], runs=4, **options)

@@ -28,6 +28,7 @@ def test_two_workers_give_the_results_of_one():
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_a_killed_experiment_resumes_and_leaves_no_worker_behind(tmp_path, gate, workers):
     expected = experiment()
     (gate / "closed").touch()
@@ -43,6 +44,7 @@ def test_a_killed_experiment_resumes_and_leaves_no_worker_behind(tmp_path, gate,
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL] if os.name == "posix" else [])
+@pytest.mark.slow
 def test_the_command_stops_cleanly_and_resumes(tmp_path, stop):
     # Identical arms make Thompson sampling draw in every round, which keeps the command busy.
     arms = "a = {bloch = [0, 0, 0]}\nb = {bloch = [0, 0, 0]}"

@@ -6,8 +6,16 @@ import pytest
 
 from proofs_check import CLAIMS, Evidence, check
 
+LONG_SIMULATIONS = "regret-growth", "pulls-approach-constant"
 
-@pytest.mark.parametrize("name", CLAIMS)
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.slow) if name in LONG_SIMULATIONS else name
+        for name in CLAIMS
+    ],
+)
 def test_the_claim_passes_and_its_control_is_caught(name):
     outcome = check(name, budget=0.1).outcomes[name]
     assert outcome.failure is None

@@ -49,6 +49,7 @@ def test_a_wrong_divided_difference(monkeypatch, name, mean):
 
 
 @pytest.mark.parametrize("name", ["time-uniform-coverage", "pulls-approach-constant"])
+@pytest.mark.slow
 def test_a_halved_threshold(monkeypatch, name):
     right = ucb.KLUCB.threshold
     monkeypatch.setattr(
@@ -86,6 +87,7 @@ def test_a_k_inf_that_is_wrong_in_the_tenth_digit(monkeypatch, name):
     assert_refuted(name)
 
 
+@pytest.mark.slow
 def test_a_bug_that_only_a_repeated_eigenvalue_shows(monkeypatch):
     """No fixed example has one, so the strategies must find it."""
     right = k_inf.log_differences

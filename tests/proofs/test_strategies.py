@@ -61,6 +61,7 @@ CORNERS = {
 
 
 @pytest.mark.parametrize("corner", CORNERS)
+@pytest.mark.slow
 def test_instances_reach_the_corner(corner):
     search = settings(max_examples=1000, database=None, phases=[Phase.generate])
     case = find(strategies.instances(), CORNERS[corner], settings=search, random=Random(0))

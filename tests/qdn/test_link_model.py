@@ -143,6 +143,7 @@ def test_the_forecast_learns_an_attacker_with_a_lag():
 
 
 @pytest.mark.parametrize("name", qdn.SCENARIOS)
+@pytest.mark.slow
 def test_the_six_scenarios(name):
     results = qdn.simulate(name, "link-model", runs=40, seed=11, points=1)
     assert final(results, "regret").item() < REGRETS[name] / 4

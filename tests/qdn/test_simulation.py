@@ -25,6 +25,7 @@ AGENTS = ["link-model", "exp-ucb"]
         ("attack-shift", "exp-ucb", 2, 2799, 80),
     ],
 )
+@pytest.mark.slow
 def test_rewards_agree_with_an_independent_prototype(scenario, agent, runs, mean, deviation):
     reward = final(qdn.simulate(scenario, agent, runs)).item()
     assert reward == pytest.approx(mean, abs=3 * deviation * np.sqrt(1 / runs + 1 / 10))

@@ -166,8 +166,10 @@ def test_a_factored_result_has_every_attribute(factored):
     single, memory = qk.k_inf(ket, ising(6), 6.5), qk.d_inf(ket, ising(6), 6.5)
     attained = qk.relative_entropy(ket, memory.witness_spectrum)
     assert attained == pytest.approx(memory.value, abs=1e-10)
-    attained = qk.measured_relative_entropy(ket, single.witness_spectrum).value
-    assert attained == pytest.approx(single.value, abs=1e-10)
+    # This witness has a condition number of 1e15, which leaves D_M a bracket of up to 2e-9.
+    measured = qk.measured_relative_entropy(ket, single.witness_spectrum)
+    assert measured.lower - 1e-12 <= single.value <= measured.upper + 1e-12
+    assert measured.upper - measured.lower < 1e-8
     assert single.measurement.shape == (64, 64, 64)
     assert memory.gradients.effect == pytest.approx(-memory.multiplier * memory.witness, abs=1e-7)
     assert single.witness == pytest.approx(qk.k_inf(ket, effect, 6.5).witness, abs=1e-7)

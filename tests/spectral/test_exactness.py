@@ -35,7 +35,7 @@ class Recorded:
         return self.counts[level]
 
     def __setitem__(self, level, count):
-        self.outcomes += [level] * int(count - self.counts[level])
+        self.outcomes += [int(level)] * int(count - self.counts[level])
         self.counts[level] = count
 
 
@@ -145,6 +145,7 @@ def test_a_byte_settles_an_outcome_only_if_all_its_numbers_give_it():
 @pytest.mark.parametrize(
     "instance", [REFERENCE["A"], AWKWARD["rare"], bernoulli(0.9, 0.6, 0.3, 0.1, 0.1)]
 )
+@pytest.mark.slow
 def test_thompson_with_skipped_rounds_has_the_plain_law(instance):
     expected = plain.pulls_of("thompson", instance, 600, 3000, np.random.default_rng(0))
     found = instance.simulate("thompson", 600, 6000).pulls.values[0]
@@ -160,6 +161,7 @@ def test_thompson_with_skipped_rounds_has_the_plain_law(instance):
     ],
     ids=["certain", "certain at the top", "many arms"],
 )
+@pytest.mark.slow
 def test_thompson_in_its_hard_cases_has_the_plain_law(instance):
     runs, kinds = 6000 // len(instance.laws) + 300, np.unique(instance.laws, axis=0)
     members = (instance.laws[:, None] == kinds).all(-1)
@@ -199,6 +201,7 @@ def test_a_leap_ends_where_single_pulls_of_the_lowest_outcome_lead(policy):
     np.testing.assert_array_equal(state.counts, counts)
 
 
+@pytest.mark.slow
 def test_leaps_over_rare_rewards_keep_the_law():
     def results(seed):
         return bernoulli(2e-4, 6e-4, 1e-3).simulate("kl-ucb-plus", 20_000, 200, seed)
