@@ -174,7 +174,7 @@ def compile_solver() -> None:
 
     This is never needed: the solver runs as plain Python, and compiles itself once there has been
     enough work. Call this before timing it, or before a long run. The first call after
-    installation takes about 15 s, and the first call in each later process about half a second.
+    installation takes up to half a minute, and the first call in each later process under 1 s.
 
     Examples
     --------
