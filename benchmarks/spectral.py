@@ -129,7 +129,7 @@ def peer_speed(instance: Instance, horizon: int) -> float:
 
 
 def compare(title: str, instances: dict[str, Instance], runs: int, peer_rounds: list[int]) -> None:
-    peers = list(map(peer_speed, instances.values(), peer_rounds))
+    peers = list(map(peer_speed, instances.values(), peer_rounds, strict=True))
 
     def row(policy: str) -> list[str]:
         speeds = [speed(instance, policy, 10**5, runs) for instance in instances.values()]

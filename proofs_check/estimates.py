@@ -37,16 +37,16 @@ class Estimate:
     lower: float
     upper: float
 
-    def __add__(self, other: "Estimate") -> "Estimate":
+    def __add__(self, other: Estimate) -> Estimate:
         return Estimate(
             self.value + other.value, self.lower + other.lower, self.upper + other.upper
         )
 
-    def times(self, factor: float) -> "Estimate":
+    def times(self, factor: float) -> Estimate:
         """Scaled by a positive number."""
         return Estimate(self.value * factor, self.lower * factor, self.upper * factor)
 
-    def widened(self, error: float) -> "Estimate":
+    def widened(self, error: float) -> Estimate:
         return self + around(0, error)
 
 

@@ -32,7 +32,7 @@ def read_rows(content: bytes) -> list[list[str]]:
     """The cells of a CSV file, or nothing if it is not one."""
     try:
         return list(csv.reader(io.StringIO(content.decode(), newline="")))
-    except (UnicodeError, csv.Error):
+    except UnicodeError, csv.Error:
         return []
 
 
@@ -60,7 +60,7 @@ def is_same_data(saved: Any, new: Any) -> bool:
     if isinstance(saved, dict) and isinstance(new, dict):
         return saved.keys() == new.keys() and all(is_same_data(saved[k], new[k]) for k in new)
     if isinstance(saved, list) and isinstance(new, list):
-        return len(saved) == len(new) and all(map(is_same_data, saved, new))
+        return len(saved) == len(new) and all(map(is_same_data, saved, new, strict=True))
     if isinstance(saved, float) and isinstance(new, float):
         return isclose(saved, new, rel_tol=ROUND_OFF, abs_tol=_ZERO)
     return bool(saved == new)

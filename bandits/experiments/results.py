@@ -210,7 +210,7 @@ def _contains(results: xr.Dataset, saved: xr.Dataset) -> bool:
     try:
         part = results.sel(labels).variables
         return all(part[name].equals(values) for name, values in saved.variables.items())
-    except (KeyError, ValueError, TypeError):  # A label or a variable that `results` lack.
+    except KeyError, ValueError, TypeError:  # A label or a variable that `results` lack.
         return False
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +15,6 @@ FORMAT_VERSION = 1
 Simulation = Callable[[np.random.Generator], Mapping[str, ArrayLike]]
 #: The variables of some runs, each with the run as its first axis.
 Columns = dict[str, NDArray[Any]]
-Resolved = TypeVar("Resolved")
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,9 @@ class Layout:
         return sum(math.prod(self.shape(variable)) for variable in self.variables)
 
 
-def labelled(choices: object, resolve: Callable[[Any], Resolved]) -> list[tuple[str, Resolved]]:
+def labelled[Resolved](
+    choices: object, resolve: Callable[[Any], Resolved]
+) -> list[tuple[str, Resolved]]:
     """Pair each policy or agent that a user has chosen with its label in the result.
 
     Parameters

@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-Outcomes = Generator[Outcome, None, None]
+Outcomes = Generator[Outcome]
 
 
 def run_batch(batch: Batch) -> Outcome:
@@ -94,7 +94,7 @@ def on_local_cores(plan: Plan, workers: int) -> Outcomes:
 
 def map_on_cores(
     function: Callable[[Any], Any], items: Iterable[Any], workers: int, advice: str
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """Yield `function(item)` for each item as it finishes. `advice` is given if a worker dies."""
     import joblib
     from joblib.externals.loky.process_executor import TerminatedWorkerError

@@ -52,7 +52,7 @@ def whole_numbers(given: Any) -> tuple[int, ...]:
     try:
         entries = tuple(given)
         numbers = tuple(map(int, entries))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return ()
     return numbers if numbers == entries else ()
 

@@ -294,7 +294,7 @@ def takes_two_arguments(function: object) -> bool:
     """Whether `function` can be called with two arguments, and is not a class."""
     try:
         inspect.signature(function).bind(None, None)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return not isinstance(function, type)
 

@@ -247,7 +247,7 @@ class Learner:
         }
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any], policy: Policy | None = None) -> "Learner":
+    def from_dict(cls, saved: Mapping[str, Any], policy: Policy | None = None) -> Learner:
         """A learner that carries on exactly as the saved one would have.
 
         Parameters

@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import replace
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -45,9 +45,9 @@ from quantumkinf.base.states import require_whole_states
 from quantumkinf.base.types import ArmsLike, EffectLike
 
 #: A name, a `Policy`, or a class or function that makes a plain Python policy for each run.
-PolicyLike: TypeAlias = str | Policy | PolicyFactory
-PoliciesLike: TypeAlias = PolicyLike | Iterable[PolicyLike] | Mapping[str, PolicyLike]
-RandomArms: TypeAlias = Callable[[np.random.Generator], ArmsLike]
+type PolicyLike = str | Policy | PolicyFactory
+type PoliciesLike = PolicyLike | Iterable[PolicyLike] | Mapping[str, PolicyLike]
+type RandomArms = Callable[[np.random.Generator], ArmsLike]
 
 MAX_POINTS = 100_000
 #: Each job whose outcomes are on their way takes a place in a queue.

@@ -324,7 +324,8 @@ def final_regret_law(results: xr.Dataset) -> xr.DataArray:
 def _to_supported_digits(table: dict[str, Any]) -> dict[str, Any]:
     errors = table["standard_error"]
     return table | {
-        name: list(map(digits_for_error, table[name], errors)) for name in _REGRET_COLUMNS
+        name: list(map(digits_for_error, table[name], errors, strict=True))
+        for name in _REGRET_COLUMNS
     }
 
 

@@ -74,7 +74,7 @@ class Bracket(Result):
 
     def printed_columns(self) -> dict[str, Any]:
         brackets = (np.ravel(part).tolist() for part in (self.value, self.lower, self.upper))
-        return self.table_columns() | {"value": list(map(supported_digits, *brackets))}
+        return self.table_columns() | {"value": list(map(supported_digits, *brackets, strict=True))}
 
     def __float__(self) -> float:
         return float(self.value)

@@ -84,7 +84,7 @@ def as_reals(given: Any, name: str) -> tuple[Array, float]:
     if numbers.dtype.kind == "c":
         imaginary = abs(numbers.imag).max()
         # np.trace(rho @ effect) is real only up to round-off.
-        if imaginary > allowed_defect(1, precision) * max(1.0, abs(numbers).max()):
+        if imaginary > allowed_defect(1, precision) * abs(numbers).max(initial=1.0):
             raise InputError(f"{name} must be real; it has the imaginary part {imaginary:.6g}")
     return numbers.real, precision
 
@@ -208,7 +208,7 @@ def _widen(array: Array, name: str) -> Array:
         raise refusal
     try:
         return array.astype(complex if array.dtype.kind in "cO" else float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise refusal from None
 
 

@@ -20,17 +20,13 @@ from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from types import FunctionType
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from quantumkinf.base import IMPORTED_AT
 from quantumkinf.base.errors import InputError
 from quantumkinf.base.writing import write_file
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 #: Division by zero gives inf or nan, as in NumPy, so compiled code needs no checks for it.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -46,7 +42,7 @@ _unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _listeners: list[Callable[[], object]] = []
 
 
-def jitable(function: Function, **options: Any) -> Function:
+def jitable[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Let compiled code call `function`, which stays plain Python for every other caller.
 
     With the option `loops`, compiled code calls that function in its place: the same operation,
@@ -58,7 +54,7 @@ def jitable(function: Function, **options: Any) -> Function:
     return function
 
 
-def jitable_alone(function: Function) -> Function:
+def jitable_alone[Function: Callable[..., Any]](function: Function) -> Function:
     """`jitable`, for a function in the middle of a deep tree of calls.
 
     numba optimises each function together with everything that it calls, so the leaves of a tree
@@ -68,9 +64,9 @@ def jitable_alone(function: Function) -> Function:
     return jitable(function, alone=True)
 
 
-def compiled(
+def compiled[**Arguments, Result](
     function: Callable[Arguments, Result], name: str | None = None, **options: Any
-) -> "Compiled[Arguments, Result]":
+) -> Compiled[Arguments, Result]:
     """`function`, compiled at its first call or loaded from the cache.
 
     `name` labels its files in the cache, and `options` go to numba. Each call returns a new object
@@ -89,7 +85,7 @@ def on_compile(callback: Callable[[], object]) -> Iterator[None]:
         _listeners.remove(callback)
 
 
-class Compiled(Generic[Arguments, Result]):
+class Compiled[**Arguments, Result]:
     """A function that runs compiled when called. `py_func` is the same source as plain Python."""
 
     def __init__(

@@ -2,14 +2,14 @@
 
 from functools import cache
 from math import isqrt
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 #: A float for one problem, an array for a stack of them.
-Number: TypeAlias = Any
+type Number = Any
 
 
 def dagger(matrices: Array) -> Array:

@@ -39,7 +39,7 @@ def parse_number(text: str) -> complex | None:
     except ValueError:
         try:
             value = _parse_expression(text)
-        except (SyntaxError, ValueError, ArithmeticError):
+        except SyntaxError, ValueError, ArithmeticError:
             return None
     return value if cmath.isfinite(value) else None
 

@@ -98,7 +98,7 @@ class Observable(NamedTuple):
         """After `merge_levels`, where each level begins among the eigenvalues."""
         return level_starts(self.centred, 0.0)
 
-    def as_exact_and_centred(self) -> "Observable":
+    def as_exact_and_centred(self) -> Observable:
         """F − offset, with no allowance for round-off in its entries."""
         matrix = self.matrix - self.offset * np.eye(len(self.matrix))
         return self._replace(matrix=matrix, offset=0.0, error=0.0)

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, fields, is_dataclass
 from html import escape
 from math import ceil, floor, isfinite, isnan, log, log10, prod
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ DIGITS = 13
 #: A figure that has no error, such as the regret of one run, is printed with this many digits.
 _DIGITS_WITHOUT_ERROR = 6
 
-Unit: TypeAlias = Literal["nats", "bits"]
+type Unit = Literal["nats", "bits"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -320,5 +320,9 @@ def table_lines(
     lines = []
     for row in cells:
         gaps = [" " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip())
+        lines.append(
+            "  ".join(
+                [row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:], strict=True)]
+            ).rstrip()
+        )
     return lines

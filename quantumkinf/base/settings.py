@@ -106,7 +106,7 @@ class Settings(ABC):
         """
 
     @abstractmethod
-    def select(self, rows: Array) -> "Settings":
+    def select(self, rows: Array) -> Settings:
         """The settings at the places `rows`."""
 
     def probabilities(self, matrix: Array) -> Array:
@@ -167,7 +167,7 @@ class PauliSettings(Settings):
             )
         return (coefficients[self._words] * self._shares(shots)) @ self._inverse_response.T
 
-    def select(self, rows: Array) -> "PauliSettings":
+    def select(self, rows: Array) -> PauliSettings:
         return PauliSettings(tuple(self.names[row] for row in rows), self.readout)
 
     @cached_property
@@ -221,7 +221,7 @@ class ExplicitSettings(Settings):
             )
         return weights
 
-    def select(self, rows: Array) -> "ExplicitSettings":
+    def select(self, rows: Array) -> ExplicitSettings:
         names = tuple(self.names[row] for row in rows)
         return ExplicitSettings(names, self._effects[rows], self.normalised)
 

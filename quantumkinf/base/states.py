@@ -185,14 +185,14 @@ class States:
             errors[self.has_exact_spectrum()] = 0
         return np.maximum(errors, -_NOISE_PER_DEFICIT * self.least[..., None])
 
-    def on_support(self) -> "States":
+    def on_support(self) -> States:
         """The same states, with the eigenvalues that cannot be told from zero set to zero."""
         kept = self.eigenvalues * (self.eigenvalues > self.eigenvalue_errors())
         kept /= kept.sum(-1, keepdims=True)
         weights, vectors = _ascending(kept, self.eigenvectors)
         return replace(self, weights=weights, vectors=vectors)
 
-    def pick(self, index: Any) -> "States":
+    def pick(self, index: Any) -> States:
         """One state of a stack, or a part of it."""
         return States(
             self.weights[index],

@@ -5,7 +5,7 @@ Each limit is checked before any work is done.
 
 from collections.abc import Iterable
 from math import comb, log
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ LEAST_WEIGHT = 1e-140
 MAX_STARTS = 1000
 
 #: Pairs (O, v) that restrict σ to the slice of the half-space with Tr σO = v.
-FixedMeans: TypeAlias = Iterable[tuple[EffectLike, RealLike]]
+type FixedMeans = Iterable[tuple[EffectLike, RealLike]]
 
 
 class Setting(NamedTuple):

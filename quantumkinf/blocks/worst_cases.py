@@ -78,7 +78,7 @@ class WorstCase(Result):
     against: str
     status: str
     k_inf: float
-    half_space: "WorstCase | None"
+    half_space: WorstCase | None
     lower: float
 
     @property

@@ -40,11 +40,11 @@ class Interval:
     upper: End
 
     @classmethod
-    def exactly(cls, value: fmpq) -> "Interval":
+    def exactly(cls, value: fmpq) -> Interval:
         return cls(_fraction(value), _fraction(value))
 
     @classmethod
-    def between(cls, below: arb, above: arb) -> "Interval":
+    def between(cls, below: arb, above: arb) -> Interval:
         """For a quantity that is not negative, from balls that contain a bound on each side.
 
         A ball that is not finite, as after the logarithm of zero, bounds nothing.
@@ -52,19 +52,19 @@ class Interval:
         lower = _fraction(below.lower().fmpq()) if below.is_finite() and below > 0 else Fraction(0)
         return cls(lower, _fraction(above.upper().fmpq()) if above.is_finite() else inf)
 
-    def __and__(self, other: "Interval") -> "Interval":
+    def __and__(self, other: Interval) -> Interval:
         """Two enclosures of one quantity, combined."""
         return Interval(max(self.lower, other.lower), min(self.upper, other.upper))
 
-    def __add__(self, other: "Interval") -> "Interval":
+    def __add__(self, other: Interval) -> Interval:
         return Interval(_sum(self.lower, other.lower), _sum(self.upper, other.upper))
 
-    def dividing(self, numerator: fmpq) -> "Interval":
+    def dividing(self, numerator: fmpq) -> Interval:
         """`numerator` > 0 over a quantity that is not negative."""
         top = _fraction(numerator)
         return Interval(_quotient(top, self.upper), _quotient(top, self.lower))
 
-    def across_jump(self, uncertified: float, at_top: bool = False) -> "Interval":
+    def across_jump(self, uncertified: float, at_top: bool = False) -> Interval:
         """The interval, widened if round-off in the input decides whether the value is infinite.
 
         `uncertified` is the float64 value. It can only widen the interval, so no proof relies on
@@ -169,14 +169,14 @@ class Enclosure(Annotated):
     columns: ClassVar[tuple[str, ...]] = ("digits", "interval")
 
     @classmethod
-    def of(cls, interval: Interval, digits: int | None = None) -> "Enclosure":
+    def of(cls, interval: Interval, digits: int | None = None) -> Enclosure:
         """The enclosure of one value, without notes."""
         return cls((), *_fields(interval, digits))
 
     @classmethod
     def of_each(
         cls, shape: Index, prove: Callable[[Index], tuple[Interval, Notes]], digits: int | None
-    ) -> "Enclosure":
+    ) -> Enclosure:
         """Prove each problem of a stack in turn; the shape () is one problem."""
         rows, notes = [], {}
         for index in np.ndindex(shape):

@@ -25,17 +25,17 @@ class Hermitian:
     likely_basis: acb_mat | None = field(default=None, compare=False)
 
     @classmethod
-    def identity(cls, size: int) -> "Hermitian":
+    def identity(cls, size: int) -> Hermitian:
         ones = [int(i == j) for i in range(size) for j in range(size)]
         return cls(fmpq_mat(size, size, ones), fmpq_mat(size, size))
 
     @classmethod
-    def part_of(cls, real: fmpq_mat, imag: fmpq_mat) -> "Hermitian":
+    def part_of(cls, real: fmpq_mat, imag: fmpq_mat) -> Hermitian:
         """(A + A†)/2."""
         return cls((real + real.transpose()) / 2, (imag - imag.transpose()) / 2)
 
     @classmethod
-    def outer(cls, real: fmpq_mat, imag: fmpq_mat, weights: Sequence[fmpq] = ()) -> "Hermitian":
+    def outer(cls, real: fmpq_mat, imag: fmpq_mat, weights: Sequence[fmpq] = ()) -> Hermitian:
         """A diag(weights) A†; by default, AA†."""
         middle = cls.identity(real.ncols()).real
         for place, weight in enumerate(weights):
@@ -48,23 +48,23 @@ class Hermitian:
     def size(self) -> int:
         return self.real.nrows()
 
-    def __add__(self, other: "Hermitian") -> "Hermitian":
+    def __add__(self, other: Hermitian) -> Hermitian:
         return Hermitian(self.real + other.real, self.imag + other.imag)
 
-    def __sub__(self, other: "Hermitian") -> "Hermitian":
+    def __sub__(self, other: Hermitian) -> Hermitian:
         return Hermitian(self.real - other.real, self.imag - other.imag)
 
-    def __mul__(self, factor: fmpq) -> "Hermitian":
+    def __mul__(self, factor: fmpq) -> Hermitian:
         return Hermitian(self.real * factor, self.imag * factor)
 
-    def normalised(self) -> "Hermitian":
+    def normalised(self) -> Hermitian:
         return self * (1 / sum((self.real[i, i] for i in range(self.size)), fmpq(0)))
 
-    def aligned_with(self, other: "Hermitian") -> "Hermitian":
+    def aligned_with(self, other: Hermitian) -> Hermitian:
         """The same matrix, told to try the eigenbasis of `other`, of which it is a function."""
         return replace(self, likely_basis=other.spectrum.basis)
 
-    def mean(self, observable: "Hermitian") -> fmpq:
+    def mean(self, observable: Hermitian) -> fmpq:
         """The trace of the product."""
         mine, theirs = (m.real.entries() + m.imag.entries() for m in (self, observable))
         return sum((x * y for x, y in zip(mine, theirs, strict=True)), fmpq(0))
@@ -90,7 +90,7 @@ class Hermitian:
         )
 
     @cached_property
-    def kernel(self) -> "Hermitian":
+    def kernel(self) -> Hermitian:
         """The projector onto the kernel."""
         size = self.size
         if not any(value.contains(0) for value in self.spectrum.values):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from math import log10, prod
 from numbers import Number, Rational
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from flint import fmpq, fmpq_mat
@@ -33,13 +33,12 @@ MAX_DIGITS = 100
 _IRRATIONAL_DIGITS = 60
 _FROM_PAULI_WORDS = "{} is taken as the float64 matrix that its Pauli words add up to."
 
-Exact = TypeVar("Exact")
 Index = tuple[int, ...]
 #: How what was read differs from what was given, beyond division by the trace.
 Notes = tuple[str, ...]
 
 
-class Stack(Generic[Exact]):
+class Stack[Exact]:
     """A checked stack of states, effects or numbers, each read exactly when it is first needed."""
 
     def __init__(

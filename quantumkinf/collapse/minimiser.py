@@ -44,7 +44,7 @@ class _Rho(NamedTuple):
     eigenvalues: Array
     eigenvectors: Array
 
-    def smoothed(self, smoothing: float) -> "_Rho":
+    def smoothed(self, smoothing: float) -> _Rho:
         eigenvalues = self.eigenvalues + smoothing
         return _Rho(eigenvalues / eigenvalues.sum(), self.eigenvectors)
 

@@ -5,7 +5,7 @@ docs/extensions.md has the formulas.
 """
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -244,7 +244,7 @@ def restricted(factor: Array, face: Face, tolerance: float) -> tuple[Array, Arra
     return (vectors * roots)[:, ::-1], roots[::-1] ** 2
 
 
-_OnFace: TypeAlias = Callable[[Array, Array, Face], Closest]
+type _OnFace = Callable[[Array, Array, Face], Closest]
 
 
 def _for_each(problem: HalfSpace, further: Constraints, solve: _OnFace, measured: bool) -> Closest:

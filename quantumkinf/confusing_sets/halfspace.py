@@ -38,7 +38,7 @@ class HalfSpaceGradients(NamedTuple):
     threshold: Number
 
     @classmethod
-    def of(cls, in_rho: Array, witness: Array, multiplier: Number) -> "HalfSpaceGradients":
+    def of(cls, in_rho: Array, witness: Array, multiplier: Number) -> HalfSpaceGradients:
         """The constraint alone depends on F and μ, so their gradients are −λσ and λ."""
         slope = np.where(np.isfinite(multiplier), multiplier, np.nan)
         stacked = slope[..., None, None]

@@ -11,7 +11,7 @@ A primal-dual interior-point method solves the second form, and its multipliers 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -40,7 +40,7 @@ from quantumkinf.divergences.umegaki import kl_terms
 
 #: "pauli" for all 3ⁿ Pauli settings; a list of some, such as ["XX", "ZZ"]; one POVM
 #: `(outcomes, d, d)`; POVMs in a list or by name; or a `Counts`, for the settings that it has.
-MenuLike: TypeAlias = Any
+type MenuLike = Any
 
 #: A step solves a dense system of d² unknowns, which takes seconds at this dimension.
 MAX_MENU_DIMENSION = 64

@@ -105,7 +105,7 @@ def _closest_law(law: Array, costs: Array, alpha: float) -> tuple[float, Array, 
     closest = np.zeros(len(law))
     closest[seen] = np.exp(log_law - log_omega[seen] / alpha - power * value)
     # Tr qω = 1, so this law costs at least 1 and has a total of at most 1. The rest is at the top.
-    closest /= max(closest @ costs, closest.sum())
+    closest /= np.maximum(closest @ costs, closest.sum())
     closest[-1] += max(1 - closest.sum(), 0)
     return value, closest, log_omega, float(np.exp(-np.logaddexp(0, log_odds)))
 

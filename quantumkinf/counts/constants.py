@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from quantumkinf.solver.classical import solve_laws
 
 #: Sources in a sequence or by name. Each is a `Counts` (or a dict or DataFrame of counts), a
 #: `PauliMeans`, or a state that is known exactly.
-SourcesLike: TypeAlias = Any
+type SourcesLike = Any
 
 #: At least this many draws fall beyond each end of an interval, and at least 1000 are made. The
 #: seed then moves an end by about a tenth of a standard error.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from quantumkinf.counts import labels
 from quantumkinf.counts.tables import data_frame_entries
 
 #: A `Counts`, or anything that its constructor takes: a dict of counts by setting, or a DataFrame.
-CountsLike: TypeAlias = Any
+type CountsLike = Any
 
 #: How far from 1 a sum of probabilities may be when they were typed with three decimals or so.
 _TYPED_SUM = 0.01
@@ -25,7 +25,7 @@ _TYPED_SUM = 0.01
 _MAX_READOUT_CONDITION = 1e8
 
 #: A sampler's result, an `ExperimentData`, or the list from its `data()`. Qiskit is not imported.
-QiskitResult: TypeAlias = Any
+type QiskitResult = Any
 
 
 class Counts:
@@ -134,7 +134,7 @@ class Counts:
         cls,
         povms: Iterable[MeasurementLike] | Mapping[str, MeasurementLike],
         counts: Iterable[RealLike] | Mapping[str, RealLike],
-    ) -> "Counts":
+    ) -> Counts:
         """Counts of any measurements, in any dimension.
 
         Parameters
@@ -175,7 +175,7 @@ class Counts:
     @classmethod
     def from_projectors(
         cls, projectors: MatrixLike, counts: RealLike, exposures: RealLike | None = None
-    ) -> "Counts":
+    ) -> Counts:
         """Poisson counts behind one projector a setting, such as photon coincidences.
 
         The expected count of setting j is b · tⱼ · Tr Eⱼρ, for an unknown brightness b.
@@ -216,7 +216,7 @@ class Counts:
         result: QiskitResult,
         settings: Iterable[str] | None = None,
         readout: MatrixLike | None = None,
-    ) -> "Counts":
+    ) -> Counts:
         """Counts from Qiskit's sampler, or from a `StateTomography` of qiskit-experiments.
 
         Qiskit's order is kept throughout: qubit 0 is the last letter, the last bit and the last
@@ -257,7 +257,7 @@ class Counts:
     @classmethod
     def from_arrays(
         cls, settings: Settings, values: Array, exposures: Array | None = None
-    ) -> "Counts":
+    ) -> Counts:
         """Counts from the attributes of other counts, such as a simulated repeat of them.
 
         Parameters
@@ -362,7 +362,7 @@ class Counts:
             return total
         return total / float(np.vdot(self.weights(np.eye(self.dimension)), self.frequencies))
 
-    def select(self, names: Iterable[str]) -> "Counts":
+    def select(self, names: Iterable[str]) -> Counts:
         """The counts of some of the settings.
 
         Parameters
@@ -384,7 +384,7 @@ class Counts:
             self.settings.select(rows), self.values[rows], self.exposures[rows]
         )
 
-    def with_bits_reversed(self) -> "Counts":
+    def with_bits_reversed(self) -> Counts:
         """The counts with each outcome of a Pauli setting read from its other end.
 
         Returns
@@ -404,7 +404,7 @@ class Counts:
         turned.notes = self.notes
         return turned
 
-    def __add__(self, other: CountsLike) -> "Counts":
+    def __add__(self, other: CountsLike) -> Counts:
         other = as_counts(other, "the counts to add")
         settings, rows = _union(self.settings, other.settings)
         values, exposures = np.zeros(settings.shape), np.zeros(settings.shape[0])
@@ -415,7 +415,7 @@ class Counts:
         total.notes = tuple(dict.fromkeys(self.notes + other.notes))
         return total
 
-    def __radd__(self, other: CountsLike) -> "Counts":
+    def __radd__(self, other: CountsLike) -> Counts:
         # sum() starts from 0.
         return self if isinstance(other, int) and other == 0 else as_counts(other) + self
 

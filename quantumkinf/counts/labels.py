@@ -91,7 +91,7 @@ def checked_count(given: Any, place: str) -> float:
     """One count, which must be a finite number and not negative."""
     try:
         count = float("nan" if given is None or given == "" else given)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         count = None
     if count is None or isinstance(given, bool):
         raise InputError(f"the count of {place} must be a number, not {str(given)[:60]!r}")

@@ -32,7 +32,7 @@ _UNIT = r"(?:[ _]s|\s*[(\[][^()\[\]/]*[)\]])?"
 class Pairs(list[tuple[Any, Any]]):
     """The items of a mapping in which a key may be repeated, so that a repeat can be reported."""
 
-    def items(self) -> "Pairs":
+    def items(self) -> Pairs:
         return self
 
 

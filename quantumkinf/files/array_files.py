@@ -158,4 +158,4 @@ def _chosen(found: dict[str, StateData], location: Location) -> dict[str, StateD
     def stored(name: str, data: StateData) -> StoredArray:
         return StoredArray(name, data.shape, lambda: data)
 
-    return {**load_chosen(map(stored, found, found.values()), *location)}
+    return {**load_chosen(map(stored, found, found.values(), strict=True), *location)}

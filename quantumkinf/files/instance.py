@@ -115,7 +115,7 @@ class Instance:
         """What `estimate_constants` takes: the data of the measured arms, and the other states."""
         return self.arms | self.measured
 
-    def negated(self) -> "Instance":
+    def negated(self) -> Instance:
         """The instance with the reward −F, for an observable F of which lower is better."""
         threshold = None if self.threshold is None else -self.threshold
         return replace(self, effect=0 - self.effect, threshold=threshold)

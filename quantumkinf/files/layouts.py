@@ -107,7 +107,9 @@ def _differ(readings: list[Array]) -> bool:
 
 def _holds_states(stack: Array) -> bool:
     is_normalised = abs(sizes(stack) - 1).max() <= ROUNDING_ALLOWANCE
-    return is_normalised and (is_kets(stack) or asymmetries(stack).max() <= ROUNDING_ALLOWANCE)
+    return bool(
+        is_normalised and (is_kets(stack) or asymmetries(stack).max() <= ROUNDING_ALLOWANCE)
+    )
 
 
 def _describe(stack: Array) -> str:

@@ -5,7 +5,7 @@ pydantic takes as long to import as NumPy, so this module is loaded only when a 
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -41,10 +41,7 @@ class Section(BaseModel):
             raise kind(": ".join(filter(None, [str(source), place, _cause(fault)]))) from None
 
 
-Model = TypeVar("Model", bound=Section)
-
-
-def read_document(path: str | Path, model: type[Model]) -> Model:
+def read_document[Model: Section](path: str | Path, model: type[Model]) -> Model:
     """Read a .toml or .json file as `model`."""
     return model.from_content(parse_document(Path(path)), path)
 

@@ -110,7 +110,7 @@ def _read_sheets(path: Path) -> dict[str, list[list[str]]]:
         frames = read_excel(
             path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
         )
-    except (ImportError, OSError):
+    except ImportError, OSError:
         raise
     except Exception as error:  # the reader has an exception of its own for each kind of damage
         raise InputError(f"{path} is damaged, or is no {path.suffix} file: {error}") from error

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from io import BytesIO
 from math import ceil
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -23,8 +23,8 @@ from quantumkinf.base.latex import latex_numbers, latex_text
 from quantumkinf.base.writing import PathLike, write_file
 
 #: One matplotlib `Axes`, or several in a sequence or an array.
-AxesLike: TypeAlias = Axes | Sequence[Axes] | np.ndarray
-LegendEntries: TypeAlias = list[tuple[Artist, str]]
+type AxesLike = Axes | Sequence[Axes] | np.ndarray
+type LegendEntries = list[tuple[Artist, str]]
 
 K_INF, D_INF = r"K_{\mathrm{inf}}", r"D_{\mathrm{inf}}"
 

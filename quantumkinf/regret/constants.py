@@ -239,11 +239,13 @@ def regret_constants(
     commutes = commutes.astype(object)
     commutes[partial] = None
     columns = bandit.means, gaps, single[0], memory[0], ratios, commutes
-    bounds = (map(Bounds, *table[1:].tolist()) for table in (single, memory))
+    bounds = (map(Bounds, *table[1:].tolist(), strict=True) for table in (single, memory))
     rows = tuple(
         arm._replace(d_inf=None, ratio=None, d_inf_bounds=None) if unknown else arm
         for arm, unknown in zip(
-            map(ArmConstants, names, *(column.tolist() for column in columns), *bounds),
+            map(
+                ArmConstants, names, *(column.tolist() for column in columns), *bounds, strict=True
+            ),
             is_open,
             strict=True,
         )

@@ -98,7 +98,7 @@ class SolverStatistics(NamedTuple):
     dimension: Number
 
     @classmethod
-    def of(cls, work: Array, shape: tuple[int, ...]) -> "SolverStatistics":
+    def of(cls, work: Array, shape: tuple[int, ...]) -> SolverStatistics:
         """From `Solution.work`, for a stack of the given shape."""
         return cls(*(work.T.reshape(-1, *shape) if shape else work[0].tolist()))
 

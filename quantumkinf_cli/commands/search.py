@@ -211,7 +211,7 @@ def _loss(question: dict[str, Any], path: Path) -> str | None:
     try:
         saved = loads(path.read_bytes())
         is_same = is_same_data({name: saved.pop(name) for name in question}, to_jsonable(question))
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         is_same = False
     if not is_same:
         return "another search"

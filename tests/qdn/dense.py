@@ -19,7 +19,7 @@ class DenseNetwork:
     def evaluate(self, inputs):
         """The output and its gradient by θ, for each row."""
         ends = np.cumsum([rows * columns for rows, columns in self.shapes])
-        layers = list(map(np.reshape, np.split(self.theta, ends[:-1]), self.shapes))
+        layers = list(map(np.reshape, np.split(self.theta, ends[:-1]), self.shapes, strict=True))
         signals = [np.hstack([inputs, inputs]) / np.sqrt(2)]
         for layer in layers[:-1]:
             signals.append(np.maximum(signals[-1] @ layer, 0))

@@ -149,7 +149,7 @@ class Stepper:
     def _feasible(self, choice: tuple[int, Sequence[int]], state: int) -> tuple[int, Allocation]:
         try:
             path, counts = choice
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"select must return (path, allocation), found {choice!r}") from None
         routes, allocation = self.routes, whole_numbers(counts)
         if not (is_index(path, routes.path_count) and routes.allows(state, path, allocation)):

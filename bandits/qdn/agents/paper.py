@@ -245,7 +245,7 @@ class Composed:
     selector: SelectorFactory
     learner: LearnerFactory
 
-    def __call__(self, routes: Routes, horizon: int, rng: np.random.Generator) -> "ComposedAgent":
+    def __call__(self, routes: Routes, horizon: int, rng: np.random.Generator) -> ComposedAgent:
         routes.check_listable()
         learners = [self.learner(routes, path, horizon, rng) for path in range(routes.path_count)]
         return ComposedAgent(routes, self.selector(routes.path_count, horizon), learners, rng)

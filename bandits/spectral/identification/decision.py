@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, inf, isfinite, log, log10
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,7 @@ from quantumkinf.counts.counts import CountsLike
 from quantumkinf.counts.intervals import Interval, printed_estimate
 
 #: One arm's data: a mapping from eigenvalues to counts, or counts in measurement settings.
-ArmCounts: TypeAlias = Mapping[float, int] | CountsLike
+type ArmCounts = Mapping[float, int] | CountsLike
 
 #: The evidence is typically this many nats below the likelihood ratio when a run stops, and this
 #: many more for each part. Only the forecast of shots uses these.

@@ -5,13 +5,14 @@ against it is the least of theirs. These functions run as plain Python in `decid
 `identify`.
 """
 
+from collections.abc import Callable
 from math import inf, log1p, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from bandits.spectral.identification.martingale import evidence_at, log_payoffs
-from quantumkinf.base.jit import Function, jitable
+from quantumkinf.base.jit import jitable
 from quantumkinf.base.linear_algebra import Array
 
 #: The minimum is found to this many nats, or to this share of a larger value.
@@ -27,7 +28,7 @@ _TINY = 1e-15
 _ROUND_OFF = 1e-12
 
 
-def allocating(function: Function) -> Function:
+def allocating[Function: Callable](function: Function) -> Function:
     """Mark a function that the compiled loop can call, and that makes arrays of its own."""
     return jitable(function, _nrt=True)
 

@@ -160,7 +160,7 @@ def pauli_split(observable: Observable, settings: str | Iterable[str] | None) ->
             raise LimitError(f"the effect needs more settings than the limit of {MAX_SETTINGS}")
         if row == len(words):
             words.append(term)
-        words[row] = "".join(map(max, words[row], term))  # I comes before X, Y and Z.
+        words[row] = "".join(map(max, words[row], term, strict=True))  # I comes before X, Y and Z.
         qubits_read = int("".join("01"[letter != "I"] for letter in term), 2)
         rewards[row] += terms[term] * (-1.0) ** np.bitwise_count(outcomes & qubits_read)
     used = [row for row in range(len(words)) if rewards[row].any()]

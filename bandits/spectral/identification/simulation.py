@@ -400,7 +400,9 @@ def _laws(bandit: Bandit, settings: Any) -> tuple[Tally, float, list[str]]:
     parts = []
     for state in bandit.states.matrices:
         laws = measurement.probabilities(state).clip(0)
-        parts.append(list(map(Part, names, split.rewards, laws / laws.sum(-1, keepdims=True))))
+        parts.append(
+            list(map(Part, names, split.rewards, laws / laws.sum(-1, keepdims=True), strict=True))
+        )
     return as_tally(parts), float(bandit.observable.offset), names
 
 

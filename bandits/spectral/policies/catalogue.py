@@ -42,7 +42,7 @@ def as_policy(
         return policy(**_keywords(bracket + rest)) if bracket else policy()
     except InputError:
         raise
-    except (SyntaxError, TypeError, ValueError):
+    except SyntaxError, TypeError, ValueError:
         known = [field.name for field in fields(policy)]
         raise InputError(
             f"cannot read the policy {given!r}: write it as {policy.base_name}({known[0]}=1.5), "

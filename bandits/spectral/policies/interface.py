@@ -17,7 +17,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from quantumkinf.base.conversion import as_real
-from quantumkinf.base.jit import Function, jitable
+from quantumkinf.base.jit import jitable
 from quantumkinf.base.linear_algebra import Array
 from quantumkinf.solver.classical import solve_law
 
@@ -27,12 +27,12 @@ NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
 NO_ARM = -1
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable](function: Function) -> Function:
     """Mark a function that runs as plain Python, and that the compiled loop can call."""
     return jitable(function, **NO_ALLOCATION)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable](function: Function) -> Function:
     """Mark a kernel so short that passing its arguments would cost more than running it."""
     return jitable(function, forceinline=True, **NO_ALLOCATION)
 

@@ -210,7 +210,7 @@ def _lifted(
     inside = dagger(vectors) @ factor
     outside = squared_modulus(factor - vectors @ inside).sum() if tail else 0.0
     populations = np.append(outside / len(others) * others, squared_modulus(inside).sum(-1))
-    floor = (outside + _FLOOR) / len(others) / max(rest_cost, unit_trace)
+    floor = (outside + _FLOOR) / len(others) / np.maximum(rest_cost, unit_trace)
     x = np.append(floor * others, small.eigenvalues[0])
     x /= x.sum() if unit_trace else x @ costs
     mean_log = populations @ np.log(x)

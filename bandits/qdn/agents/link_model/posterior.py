@@ -51,11 +51,11 @@ class Posterior(NamedTuple):
 
 
 def new_posterior(routes: Routes) -> Posterior:
-    links, paths = routes.links.max() + 1, routes.path_count
+    links, paths = int(routes.links.max()) + 1, routes.path_count
     members = np.pad(routes.links, [(0, 0), (0, 2)])
     members[np.arange(paths), routes.hops] = links + np.arange(paths)
     members[np.arange(paths), routes.hops + 1] = links + paths + np.arange(paths)
-    kinds = np.repeat(range(3), [links, paths, paths])
+    kinds = np.repeat([0, 1, 2], [links, paths, paths])
     common, own = np.array([LINK_SPREAD, SWAP_SPREAD, CROSSTALK_SPREAD])[kinds].T
     covariance = np.diag(own**2) + (kinds[:, None] == kinds) * common**2
     # Centred on a network built so that half its usual channels give two pairs a slot.
