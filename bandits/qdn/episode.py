@@ -158,7 +158,8 @@ def _slot_loop(select: Function, update: Function, play_slot: Function) -> Funct
 
 @cache
 def _compiled_loop(kernels: Kernels) -> Function:
-    return compiled(_slot_loop(*kernels, _slot_rules(scripted_attack, path_success)))
+    loop = _slot_loop(*kernels, _slot_rules(scripted_attack, path_success))
+    return compiled(loop, single_threaded=True)
 
 
 def _mean_channels(trace: Trace, routes: Routes, lengths: Integers) -> Floats:

@@ -71,6 +71,10 @@ def compiled[**Arguments, Result](
 
     `name` labels its files in the cache, and `options` go to numba. Each call returns a new object
     that has to be loaded again, so keep the result, as with `functools.cache`.
+
+    The option `single_threaded` states that the function starts no threads. Its arrays then need no
+    lock on their reference counts, which is half of the time of a solve on a qubit. Several threads
+    may still call it at once, since each call counts its own references. Users' code keeps it.
     """
     return Compiled(function, name or function.__name__, options)
 
@@ -139,6 +143,8 @@ class Compiled[**Arguments, Result]:
         import llvmlite
         import numba
 
+        from quantumkinf.base.jit_pipelines import SingleThreadedPipeline
+
         _register_with_numba()
         source = cast(FunctionType, self.py_func)
         modules: set[str] = set()
@@ -152,6 +158,8 @@ class Compiled[**Arguments, Result]:
         )
         named.__qualname__ = f"{self._name}_{variant}"
         options: dict[str, Any] = {"nogil": True} | _OPTIONS | self._options
+        if options.pop("single_threaded", False) and is_ours:
+            options["pipeline_class"] = SingleThreadedPipeline
         dispatcher: Any = numba.njit(**options)(named)
         dispatcher._cache = _DiskCache(named, sources)
         return dispatcher
@@ -178,34 +186,13 @@ def _register(
 ) -> None:
     from numba.extending import overload
 
+    from quantumkinf.base.jit_pipelines import PartPipeline
+
     if alone:
-        options["pipeline_class"] = _pipeline_without_callees()
+        options["pipeline_class"] = PartPipeline
     settings: Any = _OPTIONS | options
     register: Any = overload(function, settings, strict=False, inline=cast(Any, inline))
     register(lambda *_, **__: loops or function)
-
-
-@cache
-def _pipeline_without_callees() -> type:
-    from numba.core.codegen import JITCodeLibrary
-    from numba.core.compiler import Compiler
-
-    class Library(JITCodeLibrary):
-        def finalize(self) -> None:
-            callees, self._linking_libraries = dict.fromkeys(self._linking_libraries), []
-            super().finalize()
-            for callee in callees:
-                self._get_module_for_linking().link_in(callee._get_module_for_linking(), True)
-
-        def _verify_declare_only_symbols(self) -> None:
-            """The callees are only declared here. The execution engine already holds them."""
-
-    class Pipeline(Compiler):
-        def compile_extra(self, function: Callable[..., Any]) -> Any:
-            self.state.library = Library(self.state.targetctx.codegen(), function.__name__)
-            return super().compile_extra(function)
-
-    return Pipeline
 
 
 def _describe(value: Any, modules: set[str]) -> object:

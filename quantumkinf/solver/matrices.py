@@ -31,7 +31,7 @@ def _compiled_form_of(function: Callable[..., Any], **options: Any) -> Callable[
     """Mark the loops that compiled code runs in place of `function`. `options` go to numba."""
 
     def register(loops: Callable[..., object]) -> None:
-        jitable(function, loops=loops, **options)
+        jitable(function, loops=loops, alone=True, **options)
 
     return register
 
@@ -327,7 +327,7 @@ def eigh(matrix: Array, graded: bool) -> tuple[Array, Array]:
     return values, vectors if np.iscomplexobj(matrix) else vectors.real
 
 
-@_compiled_form_of(eigh, alone=True)
+@_compiled_form_of(eigh)
 def _eigh(matrix: Array, graded: bool) -> tuple[Array, Array]:
     if graded or len(matrix) <= JACOBI_DIMENSION:
         return _jacobi(matrix, graded)

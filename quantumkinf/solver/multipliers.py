@@ -266,4 +266,4 @@ def _record(
     assign(witness, product(point.basis, product(sigma, adjoint(point.basis))))
 
 
-_kernel = compiled(_follow_path, "the search for multipliers")
+_kernel = compiled(_follow_path, "the search for multipliers", single_threaded=True)

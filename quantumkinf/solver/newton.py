@@ -23,7 +23,7 @@ _GRADED = 1e-24
 #: Eigenvalues of ρ below this are solved for like all others, but not counted in its rank.
 _RANK_TOLERANCE = 1e-15
 #: What the interpreter adds to a typical solve, and what compiling takes.
-_PYTHON_SECONDS, _COMPILE_SECONDS = 2e-3, 15.0
+_PYTHON_SECONDS, _COMPILE_SECONDS = 2e-3, 18.0
 #: Compiled code works in complex numbers. Past this size, real ones save more than compiling does.
 _LARGEST_COMPILED_REAL = 40
 
@@ -272,4 +272,4 @@ def _divergences(populations: Array, prices: Array, x: Array, power: float) -> t
     return log(largest) + log(classical) / excess_order, log(reached) / power
 
 
-_kernel = compiled(_solve_each, "the solver")
+_kernel = compiled(_solve_each, "the solver", single_threaded=True)

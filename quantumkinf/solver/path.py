@@ -67,7 +67,7 @@ _ROUGHEST_BALANCED = 0.01
 _ROUND_OFF = 1e-28
 #: The second-order bound ends a solve at this width, relative to a divergence below 1.
 _GAP = 1e-13
-#: Steps at the last ε that may pass without halving the width.
+#: Steps at the last ε that may pass with neither the width halving nor the decrement falling fast.
 _PATIENCE = 4
 #: The factor by which ε goes back up where round-off is wider than the slack that it leaves.
 _RETREAT = 30
@@ -150,7 +150,7 @@ def follow_path(
             eigendecompositions += found.eigendecompositions
             settled = decrement < max(dimension * barrier, 1e-12)
             settled = settled and (not exhausted or allowed == _MOST_PRODUCTS)
-            idle = idle + 1 if settled and not found.width < narrowest / 2 else 0
+            idle = idle + slow if settled and not found.width < narrowest / 2 else 0
             narrowest = min(narrowest, found.width)
             if found.width < bound.width:
                 best, bound = point, found

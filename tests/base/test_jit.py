@@ -141,3 +141,34 @@ def test_the_search_for_imports_finds_all_that_a_parser_does():
                 modules += [name.name for name in node.names]
         parsed = set(map(jit.source_file, modules)) - {None}
         assert parsed <= set(jit._imported_files(path)), path
+
+
+UNLOCKED = """
+import numpy as np
+from quantumkinf.base.jit import compiled, jitable_alone
+@jitable_alone
+def pair(x): return x + 1, x
+def _total(x):
+    for _ in range(1000):
+        x, earlier = pair(x)
+    return x + earlier
+total = compiled(_total, single_threaded=True)
+"""
+IN_THREADS = """
+import numpy as np
+from concurrent.futures import ThreadPoolExecutor
+from numba.core.runtime import rtsys
+from quantumkinf.unlocked import total
+shared = total(np.zeros(3))
+with ThreadPoolExecutor(4) as pool:
+    assert {x.sum() for x in pool.map(total, [shared] * 200)} == {3 * (2 * 1999 + 1999)}
+del shared
+counts = rtsys.get_allocation_stats()
+assert counts.alloc == counts.free > 200_000
+"""
+
+
+def test_unlocked_reference_counts_free_every_array_even_when_threads_call_at_once(package):
+    (package / "unlocked.py").write_text(UNLOCKED)
+    for _ in "compiled", "cached":
+        assert run(package, IN_THREADS, NUMBA_NRT_STATS="1").startswith("3.0")
