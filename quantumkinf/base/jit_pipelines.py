@@ -93,9 +93,11 @@ class _SingleThreaded(_Library):
         super().finalize()
 
     def _optimize_final_module(self) -> None:
+        # LLVM changes how these copies are called, so no other code may find them. An "internal"
+        # function would keep its name, and code that is loaded later would be linked to it.
         for function in self._definitions():
             if function.name not in self._entry_points:
-                function.linkage = "internal"
+                function.linkage = "private"
         self._optimise(opt=2)
 
 

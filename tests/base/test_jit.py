@@ -172,3 +172,16 @@ def test_unlocked_reference_counts_free_every_array_even_when_threads_call_at_on
     (package / "unlocked.py").write_text(UNLOCKED)
     for _ in "compiled", "cached":
         assert run(package, IN_THREADS, NUMBA_NRT_STATS="1").startswith("3.0")
+
+
+def test_the_copies_of_callees_have_no_names_that_other_code_could_be_linked_to(package):
+    (package / "unlocked.py").write_text(UNLOCKED)
+    script = """
+import numpy as np
+from quantumkinf.unlocked import total
+total(np.zeros(3))
+(result,) = total.dispatcher.overloads.values()
+named = [f.name for f in result.library.get_defined_functions() if f.linkage.name != "private"]
+assert named and all("_total" in name for name in named), named
+"""
+    assert run(package, script) == "3.0 compiled"
