@@ -231,12 +231,14 @@ def solve_k_inf(problem: HalfSpace) -> KInf:
     lower[rows], upper[rows], omega[rows], closest, multiplier[rows] = _closest_laws(
         laws, values, problem.thresholds[rows]
     )
+    value = lower.copy()
     if len(small := rows[lower[rows] < SMALL_VALUE]):
         distances = problem.thresholds[small, None] - problem.values[small]
-        lower[small] = k_inf_value(
+        value[small] = k_inf_value(
             problem.laws[small], distances, problem.gaps[small], multiplier[small]
         )
-        upper = np.maximum(upper, lower)
+        # The two sums differ by λ times the round-off in the gap, and λ is large near the top.
+        lower, upper = np.minimum(lower, value), np.maximum(upper, value)
     factor, basis = problem.factor()[rows], problem.basis[rows]
     # Clipping the negative eigenvalues of ρ raised its populations. Scaling them back to the laws
     # keeps the witness positive.
@@ -248,7 +250,7 @@ def solve_k_inf(problem: HalfSpace) -> KInf:
     diagonal(in_eigenbasis)[...] = closest
     witness[rows] = basis @ in_eigenbasis @ dagger(basis)
 
-    parts = lower, lower.copy(), upper, omega, problem.basis, witness, multiplier
+    parts = value, lower, upper, omega, problem.basis, witness, multiplier
     value, low, high, eigenvalues, vectors, sigma, slope = (shaped(p, problem.shape) for p in parts)
     certificate = Certificate(eigenvalues, vectors, slope)
     return KInf(value, low, high, certificate, sigma, slope).with_subsystems(problem.subsystems)

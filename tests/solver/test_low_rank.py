@@ -251,3 +251,14 @@ def test_a_pure_state_against_eight_decades():
     ket, sigma = random_ket(np.random.default_rng(8), 64), np.diag(weights / weights.sum())
     found = qk.measured_relative_entropy(ket, sigma)
     assert found.upper - found.lower < 1e-10 and found.statistics.hessian_products < 2000
+
+
+@pytest.mark.parametrize(("outside", "room"), [(0.5, 4e-7), (2e-7, 2e-9), (0.1, 1e-9)])
+def test_a_threshold_just_below_a_degenerate_top_level(outside, room):
+    """A ket under a projector is a qubit problem, whose diagonal effect has no round-off."""
+    basis = unitary(np.random.default_rng(0), 48)
+    effect = (basis * (np.arange(48) % 2)) @ basis.conj().T
+    qubit = np.sqrt([outside, 1 - outside])
+    found = qk.d_inf(basis[:, :2] @ qubit, effect, 1 - room)
+    assert found.upper - found.lower < 1e-10
+    assert found.value == pytest.approx(qk.d_inf(qubit, np.diag([0, 1]), 1 - room).value, rel=1e-6)

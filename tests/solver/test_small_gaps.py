@@ -9,7 +9,7 @@ from pytest import approx
 
 import quantumkinf as qk
 from quantumkinf.solver.small_gaps import exact_gap
-from tests.problems import RUNNING, half_space, mean
+from tests.problems import RUNNING, half_space, mean, unitary
 
 mp = mpmath.mp.clone()
 mp.dps = 60
@@ -105,3 +105,13 @@ def test_a_pure_state_stays_inside_its_bracket():
     proved = qk.certify.d_inf([Fraction(3, 5), Fraction(4, 5)], np.diag([1, 0]), 0.36 + 1e-6)
     assert found.lower <= found.value <= found.upper
     assert found.lower <= proved.upper and proved.lower <= found.upper
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_brackets_of_commuting_qubits_overlap_where_the_multiplier_is_large(seed):
+    """K_inf equals D_inf here. The multiplier is 1e7, and magnifies the round-off in the gap."""
+    basis = unitary(np.random.default_rng(seed), 2)
+    rho, effect = ((basis * values) @ basis.conj().T for values in ([3e-7, 1 - 3e-7], [0, 1]))
+    k, d = (function(rho, effect, 1 - 3e-14) for function in (qk.k_inf, qk.d_inf))
+    assert k.lower <= k.value <= k.upper
+    assert max(k.lower, d.lower) <= min(k.upper, d.upper) + 1e-13

@@ -172,6 +172,8 @@ def _solve_compressed(factor: Array, weights: Array, unit_trace: bool) -> newton
     phases, leading = _without_phases(leading)
     levels = without_noise(weights) if unit_trace else weights
     noise = (weights - levels).max()
+    if noise > _WIDTH:  # Near the top of the spectrum, the costs magnify the round-off in F.
+        levels, noise = weights, 0.0
     for residual in _RESIDUALS:
         subspace = subspace_for(leading, levels, residual)
         if subspace is None:
