@@ -262,3 +262,11 @@ def test_a_threshold_just_below_a_degenerate_top_level(outside, room):
     found = qk.d_inf(basis[:, :2] @ qubit, effect, 1 - room)
     assert found.upper - found.lower < 1e-10
     assert found.value == pytest.approx(qk.d_inf(qubit, np.diag([0, 1]), 1 - room).value, rel=1e-6)
+
+
+@pytest.mark.parametrize("largest", [1.0916958128658978, 6.57990883085526])
+def test_the_largest_weight_is_never_taken_for_the_kernel(largest):
+    """NumPy's logarithm of these numbers can be one bit above Python's."""
+    weights = np.repeat([0, largest], 20)
+    subspace = compression.subspace_for(np.full((40, 1), 40**-0.5), weights, 1e-12)
+    assert subspace.weights == pytest.approx([0, largest])

@@ -96,7 +96,7 @@ def subspace_for(factor: Array, weights: Array, residual: float) -> Subspace | N
     most = min(dimension - 1, MAX_SOLVER_DIMENSION)
     bands = np.full(dimension, -1)  # the kernel of W
     positive = weights > 0
-    bands[positive] = (log(weights.max()) - np.log(weights[positive])) // log(_BAND)
+    bands[positive] = -np.log(weights[positive] / weights.max()) // log(_BAND)
     spans = []
     for band in np.unique(bands):
         rows = np.flatnonzero(bands == band)
