@@ -17,7 +17,7 @@ from quantumkinf.solver.iterate import Iterate, SingleProblem
 from quantumkinf.solver.matrices import assign, dot, extremes, real_diagonal
 from quantumkinf.solver.path import follow_path
 
-_MAX_STEPS = 400
+_MAX_STEPS = 800
 #: Below this ratio between weights, LAPACK's eigenvectors begin to widen the bracket.
 _GRADED = 1e-24
 #: Eigenvalues of ρ below this are solved for like all others, but not counted in its rank.

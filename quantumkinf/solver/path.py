@@ -71,9 +71,13 @@ _GAP = 1e-13
 _PATIENCE = 4
 #: The factor by which ε goes back up where round-off is wider than the slack that it leaves.
 _RETREAT = 30
+#: ε also goes back up after this many shortened steps, where the path turns too sharply to follow.
+_MOST_SHORT_STEPS = 100
 #: A width for which it is not worth going back to a larger ε.
 _GOOD_ENOUGH = 2e-11
 _MAX_TRIALS = 25
+#: The most that round-off in the basis adds to the merit.
+_DRIFT = 1e-12
 #: A rotation of smaller squared norm is taken from perturbation theory, without an eigenproblem.
 _SMALL_ROTATION = 1e-2
 
@@ -122,6 +126,7 @@ def follow_path(
     kind = DIAGONAL if least > _FULL_RANK else LYAPUNOV
     roughest, allowed, idle = _ROUGHEST, _FIRST_PRODUCTS, 0
     decrement, slow, exhausted = inf, False, False
+    damped, short_steps = False, 0  # the latter at the present ε
     narrowest = inf  # the least width at the present ε
     # Up to the size of Jacobi's method, the last step costs too little to be worth saving.
     stops_early = power == 0 and not is_sharp and dimension > JACOBI_DIMENSION
@@ -140,7 +145,9 @@ def follow_path(
                 least_size = max(_ROUND_OFF, min(least_size, decrement * 1e-4))
 
         earlier_barrier = barrier
-        if barrier > last and decrement < 10 * dimension * barrier:  # close to the path
+        if short_steps == _MOST_SHORT_STEPS:
+            last = max(_RETREAT * barrier, _LAST_BARRIER)
+        elif barrier > last and not damped and decrement < 10 * dimension * barrier:
             barrier = _cut_short(stride * barrier, least, last)
         elif barrier == last and decrement < (1e-4 if slow else 1e-11):  # close to its end
             slack = 2 * dimension * max(last, MARGIN) + 2 * len(point.slacks) * MARGIN
@@ -148,7 +155,7 @@ def follow_path(
             goal = slack if is_sharp and last == _NO_BARRIER else slack + 1e-12 * size
             found = first_order_bound(problem, point, goal)
             eigendecompositions += found.eigendecompositions
-            settled = decrement < max(dimension * barrier, 1e-12)
+            settled = not damped and decrement < max(dimension * barrier, 1e-12)
             settled = settled and (not exhausted or allowed == _MOST_PRODUCTS)
             idle = idle + slow if settled and not found.width < narrowest / 2 else 0
             narrowest = min(narrowest, found.width)
@@ -162,7 +169,7 @@ def follow_path(
                 last = max(_RETREAT * last, _LAST_BARRIER)
         barrier = max(barrier, last)
         if barrier != earlier_barrier:
-            decrement, narrowest, idle = inf, inf, 0
+            decrement, narrowest, idle, short_steps = inf, inf, 0, 0
         if power != 0:
             _normalise(problem, point.frame)
         if barrier != earlier_barrier or power != 0:
@@ -183,6 +190,9 @@ def follow_path(
         products += direction.products
 
         slow, decrement = direction.decrement > decrement / 4, direction.decrement
+        # After a short step, a small decrement says nothing of the distance that remains.
+        damped = 2 < trials < _MAX_TRIALS
+        short_steps += damped
         if trials > 2:  # the last stride left the path too far behind
             stride = min(2 * stride, _SHORTEST_STRIDE)
         if slow and decrement < 1e3 * dimension * barrier:  # the rough solves miss a direction
@@ -311,13 +321,16 @@ def _line_search(
         step = multiplier_step(penalty.stiffness, point.slacks, multipliers, problem.inequalities)
         multipliers = multipliers + step
     floor = merit(point.objective, point.slacks, multipliers, penalty)
-    floor -= 4e-15 * (2 + abs(floor))  # round-off
+    floor -= 4e-15 * sqrt(len(log_step)) * (2 + abs(floor))  # round-off, which grows with d
     eigendecompositions = 0
     for trials in range(1, _MAX_TRIALS + 1):
         basis, used = _rotated(point.frame.basis, point.eigenvalues, log_step, problem.graded)
         eigendecompositions += used
         moved = best_in_frame(problem, frame_of(problem, basis), barrier, penalty)
-        if merit(moved.objective, moved.slacks, moved.multipliers, penalty) >= floor:
+        reached = merit(moved.objective, moved.slacks, moved.multipliers, penalty)
+        # The last trial hardly moves. If its merit is lower, the old basis had drifted from being
+        # unitary, and keeping that basis would block every later step.
+        if reached >= floor or (trials == _MAX_TRIALS and reached >= floor - _DRIFT):
             return moved, trials, eigendecompositions
         multiply(log_step, 0.5)
     return point, _MAX_TRIALS, eigendecompositions

@@ -168,3 +168,12 @@ def test_a_few_small_problems_start_no_compiler():
         "assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_basis_that_has_drifted_from_unitary_does_not_block_the_line_search():
+    rng = np.random.default_rng(5)
+    problem = posed(state(rng, 24, 1), np.geomspace(1e-12, 1, 24))
+    exact = newton.solve(problem)
+    drifted = newton.solve(problem, start=exact.basis * (1 + 2e-14))
+    assert drifted.width < 1e-9
+    assert drifted.value == approx(exact.value, abs=1e-9)
