@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import brentq, linprog, minimize
 
 from bandits import qdn
-from bandits.qdn.agents.link_model import allocations, forecast, paths, posterior
+from bandits.qdn.agents.link_model import allocations, forecast, paths, posterior, tactics
 from quantumkinf.base.errors import InputError
 from tests.qdn.networks import chain, fan, final, fixed_paths
 
@@ -123,11 +123,11 @@ def test_the_experts_weights_are_those_of_exp4_with_a_fixed_share():
     for _ in range(100):
         index = rng.uniform(0.1, 0.9, 3)
         forecast.predict_attacks(belief)
-        paths.path_law(experts, index, belief, law)
+        paths.path_law(experts, tactics.DIRECT, index, belief, law)
         advice, values = np.vstack([experts.advice, np.eye(3)]), index / index.max()
         np.testing.assert_allclose(law, weights @ advice)
         played, attacked = rng.choice(3, p=law), rng.random() < 0.3
-        paths.weigh_experts(experts, law, played, attacked)
+        paths.weigh_experts(experts, tactics.DIRECT, law, played, attacked)
         losses = 1 - values + attacked * np.eye(3)[played] * values / law
         weights *= np.exp(-experts.learning_rate * advice @ losses)
         weights = (1 - experts.share) * weights / weights.sum() + experts.share * experts.prior
@@ -175,16 +175,28 @@ def unequal_links():
 )
 def test_it_keeps_the_value_of_the_game_against_an_attacker_that_outwits_it(attacker):
     value = 3 / (1 / qdn.paper_network().best_success[1]).sum()
-    # Moving weight to the maximin law costs ln(1 / prior) / rate, and learning the links under 2%.
-    moving = np.log(1 / paths.MAXIMIN_PRIOR) / paths.LEARNING_RATE * 4000**0.5
-    assert reward("all-idle", attacker=attacker) > 0.98 * 4000 * value - moving
-
-
-@pytest.mark.xfail(strict=True, reason="it keeps 96.5%: see the limits in docs/link-model.md")
-def test_it_keeps_97_percent_of_that_value_against_an_attacker_that_knows_its_law():
-    attacker = qdn.Informed(lambda past, law, rng: law.argmax())
-    value = 3 / (1 / qdn.paper_network().best_success[1]).sum()
     assert reward("all-idle", attacker=attacker) > 0.97 * 4000 * value
+
+
+@pytest.mark.parametrize(("window", "delay"), [(1, 1), (5, 0), (20, 2), (50, 1)])
+def test_it_rests_on_a_worthless_path_when_that_draws_the_attacker_away(window, delay):
+    scenario = qdn.Scenario(fan([0.3, 1e-3], qubits=4), qdn.MostUsed(window, delay=delay))
+    ours, *others = final(
+        qdn.simulate(scenario, ["link-model", "random", "even-exp3"], 8, points=1)
+    )
+    assert ours > 0.85 * max(others)
+
+
+def test_long_bursts_of_attacks_do_not_drive_it_to_a_worthless_path():
+    network = fan([0.3, 1e-3], qubits=4)
+    scenario = qdn.Scenario(network, qdn.Periodic([0, None], [170, 170]))
+    assert reward(scenario, runs=10) > 0.85 * 0.49 * 4000 * network.best_success.max()
+
+
+def test_it_leaves_a_path_that_is_always_attacked():
+    network = fan([0.05, 0.05, 0.05], qubits=8)
+    scenario = qdn.Scenario(network, qdn.Periodic([[0, 1]]))
+    assert reward(scenario) > 0.9 * 4000 * network.best_success[0, 2]
 
 
 @pytest.mark.parametrize(
@@ -211,14 +223,14 @@ def test_strong_crosstalk():
     """EXPNeuralUCB earns 1083 and 1104 here, and the best possible is 1200."""
     scenario = qdn.load_scenario(FILES / "crosstalk.toml")
     assert 4000 * scenario.network.best_success.max() == pytest.approx(1200)
-    assert reward(scenario) > 1083
+    assert reward(scenario, runs=60) > 1083
     graph = nx.Graph()
     graph.add_weighted_edges_from(
         [("s", "a", 0.6), ("a", "t", 0.5), ("s", "b", 0.4), ("b", "t", 0.7)], "probability"
     )
     for crosstalk in (0.7, 1.0):
         network = qdn.Network(graph, "s", "t", qubits=16, crosstalk=crosstalk)
-        assert reward(qdn.Scenario(network)) > 1104
+        assert reward(qdn.Scenario(network), runs=60) > 1104
 
 
 def test_a_law_that_the_model_cannot_express():

@@ -11,7 +11,7 @@ from scipy.linalg import fractional_matrix_power, logm
 from scipy.optimize import minimize_scalar
 
 from quantumkinf.base.linear_algebra import complex_gaussian
-from quantumkinf.solver import newton
+from quantumkinf.solver import iterate, newton, path
 from quantumkinf.solver.derivatives import apply_hessian, divided_differences, hessian_at
 from quantumkinf.solver.matrices import eigh
 from quantumkinf.solver.quadratic import multiplier_step
@@ -171,9 +171,17 @@ def test_a_few_small_problems_start_no_compiler():
 
 
 def test_a_basis_that_has_drifted_from_unitary_does_not_block_the_line_search():
+    """The drift raises the merit, so every step that removes it seems to go downhill."""
     rng = np.random.default_rng(5)
-    problem = posed(state(rng, 24, 1), np.geomspace(1e-12, 1, 24))
-    exact = newton.solve(problem)
-    drifted = newton.solve(problem, start=exact.basis * (1 + 2e-14))
-    assert drifted.width < 1e-9
-    assert drifted.value == approx(exact.value, abs=1e-9)
+    problem = posed(state(rng, 8, 1), np.geomspace(1e-12, 1e-10, 8))
+    single = iterate.SingleProblem(
+        problem.factor[0], np.diag(problem.weights[0]), np.empty((0, 8, 8)), [], 0.0, False
+    )
+    penalty = iterate.Penalty(np.empty(0), np.empty((0, 0)))
+    frame = iterate.frame_of(single, newton.solve(problem).basis[0] * (1 + 1e-14))
+    point = iterate.best_in_frame(single, frame, 1e-14, penalty)
+    step = np.zeros((8, 8), complex)
+    step[0, -1] = step[-1, 0] = 0.07 * np.log(point.eigenvalues[-1] / point.eigenvalues[0])
+    moved, trials, _ = path._line_search(single, point, step, 1e-14, penalty)
+    assert trials == path._MAX_TRIALS
+    assert np.linalg.norm(moved.frame.basis, axis=0) == approx(1, abs=2e-15)

@@ -21,12 +21,19 @@ from bandits.qdn.agents.link_model.forecast import (
     record_attack,
 )
 from bandits.qdn.agents.link_model.paths import Experts, new_experts, path_law, weigh_experts
+from bandits.qdn.agents.link_model.tactics import (
+    BLOCK,
+    Earnings,
+    new_earnings,
+    next_tactic,
+    record_slot,
+)
 from bandits.qdn.routes import Floats, Integers, Routes
 from quantumkinf.base.jit import jitable
 
 #: Tallies are discounted once in this many slots, which is short beside any memory.
 FORGETTING_INTERVAL = 8
-SLOT, PATH, ARM = range(3)
+SLOT, PATH, ARM, TACTIC = range(4)
 
 
 class AgentState(NamedTuple):
@@ -35,9 +42,10 @@ class AgentState(NamedTuple):
     allocator: Allocator
     forecast: Forecast
     experts: Experts
+    earnings: Earnings
     probabilities: Floats
     latest: Integers
-    """The number of slots played, and the latest path and arm."""
+    """The number of slots played, and the latest path, arm and tactic."""
 
 
 @jitable
@@ -45,7 +53,8 @@ def _select(agent: AgentState, state: int) -> tuple[int, Integers]:
     allocator = agent.allocator
     rank_arms(allocator, state)
     predict_attacks(agent.forecast)
-    path_law(agent.experts, allocator.best_index[state], agent.forecast, agent.probabilities)
+    index = allocator.best_index[state]
+    path_law(agent.experts, agent.latest[TACTIC], index, agent.forecast, agent.probabilities)
     path = draw(agent.probabilities, allocator.rng)
     arm = allocator.best_arm[state, path]
     agent.latest[PATH], agent.latest[ARM] = path, arm
@@ -56,10 +65,13 @@ def _select(agent: AgentState, state: int) -> tuple[int, Integers]:
 def _update(agent: AgentState, success: bool, attacked: bool) -> None:
     latest = agent.latest
     record_attack(agent.forecast, latest[PATH], attacked)
-    weigh_experts(agent.experts, agent.probabilities, latest[PATH], attacked)
+    weigh_experts(agent.experts, latest[TACTIC], agent.probabilities, latest[PATH], attacked)
+    record_slot(agent.earnings, latest[PATH], success, attacked)
     if not attacked:
         observe(agent.allocator, latest[ARM], success)
     latest[SLOT] += 1
+    if latest[SLOT] % BLOCK == 0:
+        latest[TACTIC] = next_tactic(agent.earnings, latest[TACTIC], agent.allocator.memory)
     if latest[SLOT] % FORGETTING_INTERVAL == 0:
         forget(agent.allocator, FORGETTING_INTERVAL)
         forget_attacks(agent.forecast, FORGETTING_INTERVAL)
@@ -69,7 +81,8 @@ class LinkModel(CompiledAgent):
     """The agent `link-model`, in which models propose and observed rewards decide.
 
     A model of the links proposes allocations, beside a ladder of even splits. A forecast of
-    attacks proposes paths, beside the maximin law and the fixed paths. It has no options.
+    attacks proposes paths, beside the maximin law and the fixed paths. Where that earns little,
+    it tries evading attacks, and uniformly random paths. It has no options.
 
     Parameters
     ----------
@@ -96,7 +109,8 @@ class LinkModel(CompiledAgent):
             new_allocator(routes, horizon, rng),
             new_forecast(paths),
             new_experts(paths, horizon),
+            new_earnings(paths),
             probabilities=np.zeros(paths),
-            latest=np.zeros(3, dtype=np.int64),
+            latest=np.zeros(4, dtype=np.int64),
         )
         super().__init__(routes, horizon, state)

@@ -38,7 +38,7 @@ WIDE_WIDTH = 0.6
 NARROW_WIDTH = 0.24
 #: In the narrow bound, t is the trials that a step is due. The even split of each path and state is
 #: due an equal share of all trials, and the smaller steps together at most this fraction.
-LADDER_SHARE = 0.2
+LADDER_SHARE = 0.14
 #: A step has the index 1 until it has failed this many times √due. As failures are forgotten, every
 #: step is tried again now and then, and for as long as it succeeds.
 LEAST_FAILURES = 0.2
@@ -73,6 +73,8 @@ class Allocator(NamedTuple):
     """(arm,): the model's upper bounds, as of its latest fit."""
     recent: Floats
     """(arm, trials or successes), discounted over `RECENT_TRIALS` of the arm's own trials."""
+    retrial: Floats
+    """(arm, trials or successes) of an even split since `_retry_even_splits`."""
     memory: float
     best_arm: Integers
     best_index: Floats
@@ -110,6 +112,7 @@ def new_allocator(routes: Routes, horizon: int, rng: np.random.Generator) -> All
         choices,
         model_bounds=np.zeros(len(table)),
         recent=np.zeros((len(table), 2)),
+        retrial=np.full((len(table), 2), RECENT_TRIALS),
         memory=MEMORY * math.sqrt(horizon),
         best_arm=np.zeros(shape, dtype=np.int64),
         best_index=np.zeros(shape),
@@ -183,6 +186,10 @@ def rank_arms(allocator: Allocator, state: int) -> None:
             if index > best:
                 best, allocator.best_arm[state, path] = index, arm
         allocator.best_index[state, path] = best
+        even, retrial = choices[state, path, 0], allocator.retrial
+        is_retried = even >= 0 and retrial[even, 0] < RECENT_TRIALS
+        if is_retried and retrial[even, 1] >= best * retrial[even, 0]:
+            allocator.best_arm[state, path] = even
 
 
 @jitable
@@ -192,6 +199,8 @@ def observe(allocator: Allocator, arm: int, success: bool) -> None:
     path, paths = arms.paths[arm], len(observed) - 1
     arms.trials[arm] += 1
     arms.successes[arm] += success
+    allocator.retrial[arm, 0] += 1
+    allocator.retrial[arm, 1] += success
     for counter in (path, paths):
         observed[counter] += 1
         waiting[counter] -= 1
@@ -201,6 +210,7 @@ def observe(allocator: Allocator, arm: int, success: bool) -> None:
         allocator.needs_index[state, path] = True
     if waiting[path] > 0 or waiting[-1] > 0:
         return
+    _retry_even_splits(allocator, path, arm)
     refit(allocator.posterior, arms)
     waiting[-1] = len(allocator.posterior.mean) ** 2 // QUICK_FIT**2
     # What other paths taught about shared links reaches an idle path as all the data double.
@@ -223,6 +233,20 @@ def forget(allocator: Allocator, slots: int) -> None:
     for tally in (allocator.arms.trials, allocator.arms.successes, allocator.observed):
         tally *= kept
     allocator.needs_index.fill(True)
+
+
+@jitable
+def _retry_even_splits(allocator: Allocator, path: int, played: int) -> None:
+    """Try again each even split that has lost its place to an arm with fewer trials.
+
+    Old failures of the even split, beside new successes of a smaller allocation, look like
+    crosstalk. They may also mean that a link was repaired, and only new trials can tell. The even
+    split is played for as long as those match the path's best index.
+    """
+    trials = allocator.arms.trials
+    for even in allocator.choices[:, path, 0]:
+        if even >= 0 and trials[even] > trials[played]:
+            allocator.retrial[even, 0] = allocator.retrial[even, 1] = 0.0
 
 
 @jitable

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandits.qdn.agents.link_model.forecast import Forecast
+from bandits.qdn.agents.link_model.tactics import EVASIVE, UNIFORM
 from bandits.qdn.routes import Floats
 from quantumkinf.base.jit import jitable
 
@@ -20,15 +21,18 @@ FORECAST, MAXIMIN, FIXED = range(3)
 FORECAST_PRIOR = 0.88
 MAXIMIN_PRIOR = 0.11
 #: The learning rate is this over √horizon.
-LEARNING_RATE = 2.3
+LEARNING_RATE = 3.0
 #: This share of the weight, over the horizon, returns to the prior in each slot.
 FIXED_SHARE = 0.2
 #: With n plays of a path among t, the forecast is trusted to √(width × ln(t/n)) deviations.
 FORECAST_WIDTH = 0.25
+#: To the evasive tactic, a worthless path has this share of the best one's value.
+EVASION = 0.7
 
 
 class Experts(NamedTuple):
     weights: Floats
+    """(direct or evasive tactic, expert)."""
     prior: Floats
     advice: Floats
     """(FORECAST or MAXIMIN, path): the two experts' laws for this slot."""
@@ -43,7 +47,7 @@ def new_experts(paths: int, horizon: int) -> Experts:
     rest = 1 - FORECAST_PRIOR - MAXIMIN_PRIOR
     prior = np.array([FORECAST_PRIOR, MAXIMIN_PRIOR, *[rest / paths] * paths])
     return Experts(
-        prior.copy(),
+        np.array([prior, prior]),
         prior,
         advice=np.zeros((FIXED, paths)),
         values=np.zeros(paths),
@@ -54,12 +58,17 @@ def new_experts(paths: int, horizon: int) -> Experts:
 
 
 @jitable
-def path_law(experts: Experts, index: Floats, forecast: Forecast, law: Floats) -> None:
-    """Fill in `law`, the weighted mean of the experts' laws."""
-    weights, advice, values = experts.weights, experts.advice, experts.values
-    largest = index.max()
+def path_law(experts: Experts, tactic: int, index: Floats, forecast: Forecast, law: Floats) -> None:
+    """Fill in `law`: uniform on the open paths, or else the weighted mean of the experts' laws."""
+    if tactic == UNIFORM:
+        for path in range(len(law)):
+            law[path] = index[path] > 0
+        law /= law.sum()
+        return
+    weights, advice, values = experts.weights[tactic], experts.advice, experts.values
+    largest, least = index.max(), EVASION if tactic == EVASIVE else 0.0
     for path in range(len(law)):
-        values[path] = index[path] / largest
+        values[path] = least + (1 - least) * index[path] / largest if index[path] > 0 else 0.0
     _follow_forecast(values, forecast, experts.plays, advice[FORECAST])
     maximin(values, advice[MAXIMIN])
     # The expert of a closed path follows the maximin law.
@@ -72,10 +81,12 @@ def path_law(experts: Experts, index: Floats, forecast: Forecast, law: Floats) -
 
 
 @jitable
-def weigh_experts(experts: Experts, law: Floats, played: int, attacked: bool) -> None:
+def weigh_experts(experts: Experts, tactic: int, law: Floats, played: int, attacked: bool) -> None:
     """One step of EXP4. A path loses 1 − value, which is known, and its value too if attacked."""
-    weights, advice, values = experts.weights, experts.advice, experts.values
     experts.plays[played] += 1
+    if tactic == UNIFORM:
+        return
+    weights, advice, values = experts.weights[tactic], experts.advice, experts.values
     forecast_loss = maximin_loss = 0.0
     for path in range(len(law)):
         loss = _estimated_loss(values, law, path, attacked and path == played)
