@@ -1,7 +1,7 @@
 """Fits, menus and intervals beside their peers:  python -m benchmarks.laboratory
 
-The peers are qiskit-experiments, Quantum-Tomography (which needs NumPy below 2.3) and cvxpy. Each
-gets its input in its own form, ready made. Times are CPU times.
+The peers are qiskit-experiments, Quantum-Tomography and cvxpy. Each gets its input
+in its own form, ready made. Times are CPU times.
 """
 
 import os
@@ -59,10 +59,17 @@ def qiskit_fitter(counts: qk.Counts) -> Callable[[], np.ndarray]:
 def kwiat_fitter(counts: qk.Counts) -> Callable[[], np.ndarray]:
     from QuantumTomography import Tomography
 
+    class Fitter(Tomography):
+        """Its accidentals are a column, whose rows NumPy no longer takes for numbers."""
+
+        def tomography_MLE(self, start, coincidences, measurements, accidentals, norms):
+            flat = accidentals.ravel()
+            return super().tomography_MLE(start, coincidences, measurements, flat, norms)
+
     # One projector a row: its layout with two detectors a qubit ends at two qubits.
     rows = [kets for name in counts.names for kets in product(*map(KETS.get, name))]
     kets = np.array(rows, complex).reshape(len(rows), -1) / np.sqrt(2)
-    return lambda: Tomography().StateTomography(kets, counts.values.ravel())[0]
+    return lambda: Fitter().StateTomography(kets, counts.values.ravel())[0]
 
 
 def deficit(fit: qk.counts.StateFit, state: np.ndarray) -> float:

@@ -162,7 +162,8 @@ def workbook(tmp_path):
     def save(**sheets):
         with pd.ExcelWriter(tmp_path / "lab.xlsx") as writer:
             for name, rows in sheets.items():
-                pd.DataFrame(rows).to_excel(writer, sheet_name=name, header=False, index=False)
+                table = pd.DataFrame(map(pd.Series, rows), dtype=object)  # Rows differ in length.
+                table.to_excel(writer, sheet_name=name, header=False, index=False)
         return tmp_path / "lab.xlsx"
 
     return save

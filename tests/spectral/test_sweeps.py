@@ -124,7 +124,7 @@ def test_quantiles_and_the_law_of_the_final_regret():
     results["regret"][0, :, -1] = np.random.default_rng(0).permutation(100) + 1.0
     found = spectral.regret_quantiles(results, [0.5, 0.99]).isel(policy=0, time=-1)
     # P(Binomial(100, ½) ≤ 39) = 0.018 and P(≤ 40) = 0.028, so the median lies in ranks 40 to 61.
-    assert found.sel(level=0.5).to_array().values.tolist() == [50, 40, 61]
+    assert found.sel(level=0.5).to_dataarray().values.tolist() == [50, 40, 61]
     assert found.high.sel(level=0.99) == np.inf
     assert spectral.final_regret_law(results).sel(policy="kl-ucb", tail=0.1) == 91
     (row,) = spectral.summarise(results).policies
