@@ -13,7 +13,6 @@ from bandits.qdn.results import AgentSummary
 from benchmarks.qdn_attackers import ATTACKERS
 from benchmarks.timing import print_table
 
-#: It was not used in tuning.
 SEED = 2027
 OURS = "link-model"
 BASELINES = ["even-thompson", "even-exp3", "random"]

@@ -179,17 +179,8 @@ def _draw_time_axis(panel: Axes, results: xr.Dataset) -> None:
         return
     for slot in changes:
         panel.axvline(slot, **guide_style(":"))
-    if len(changes) == 1:
-        panel.annotate(
-            f"shift at slot {changes[0]}",
-            (changes[0], 0),
-            xycoords=("data", "axes fraction"),
-            xytext=(-2, 12),
-            textcoords="offset points",
-            horizontalalignment="right",
-            rotation=90,
-            fontsize="small",
-        )
+    if len(changes) == 1:  # Text beside the line would cross the curves.
+        panel.set_xlabel(f"slot (shift at {changes[0]})")
 
 
 def _title(results: xr.Dataset) -> str:

@@ -50,7 +50,7 @@ def test_a_shift_is_marked_and_no_curve_lies_on_the_axis():
     for figure in (plot_reward(results), plot_paths(results)):
         panel = figure.axes[0]
         assert [3000, 3000] in [list(line.get_xdata()) for line in panel.lines]
-        assert panel.texts[0].get_text() == "shift at slot 3000"
+        assert panel.get_xlabel() == "slot (shift at 3000)"
     assert panel.get_ylim()[0] < -0.02
     beaten = qdn.simulate("adaptive", ["g-neural-ucb", "oracle"], runs=1, horizon=100)
     assert plot_reward(beaten).axes[0].get_ylim()[0] < -2
