@@ -4,6 +4,7 @@ A check builds its matrices in float64, so each is known only to `noise` times i
 error bar here is that noise times a bound on the quantity's derivative.
 """
 
+import warnings
 from math import inf, isinf
 from typing import Any
 
@@ -51,6 +52,13 @@ def relative_entropy(rho: Array, sigma: Array) -> Estimate:
     0.510826
     """
     return _between_states(around(qk.relative_entropy(rho, sigma)), rho, sigma)
+
+
+def is_undetermined(rho: Array, sigma: Array) -> bool:
+    """Whether the library says that the digits of σ do not determine D(ρ‖σ)."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        qk.relative_entropy(rho, sigma)
+    return any(warning.category is qk.UndeterminedWarning for warning in caught)
 
 
 def measured_relative_entropy(rho: Array, sigma: Array) -> Estimate:
@@ -216,11 +224,11 @@ def _between_states(bracket: Estimate, rho: Array, sigma: Array) -> Estimate:
 
 def _between_laws(bracket: Estimate, law: Array, other: Array, tolerance: float) -> Estimate:
     """Moves `other` by ± `tolerance`. If it could vanish where `law` does not, no upper end."""
+    if isinf(bracket.value):  # Any weight where `other` vanishes gives inf, however small.
+        return Estimate(inf, 0.0, inf) if (other <= tolerance).any() else bracket
     seen = law > tolerance / 8
     law, ratios = law[seen], tolerance / np.maximum(other[seen], tolerance**2)
     could_vanish = (ratios >= 1).any()
-    if isinf(bracket.value):
-        return Estimate(inf, 0.0, inf) if could_vanish else bracket
     fall = float(law @ np.log1p(ratios))
     rise = inf if could_vanish else -float(law @ np.log1p(-ratios))
     return (bracket + Estimate(0.0, -fall, rise)).widened(tolerance * LOG_RANGE)

@@ -61,7 +61,9 @@ def data_processing(
 def measured_below_umegaki(case: Case, coherence_counts: bool = True) -> Iterator[Comparison]:
     rho, sigma = case.rho, case.sigma
     measured, umegaki = measured_relative_entropy(rho, sigma), relative_entropy(rho, sigma)
-    yield is_true("both are finite or neither", np.isinf(measured.value) == np.isinf(umegaki.value))
+    if not quantities.is_undetermined(rho, sigma):
+        agree = np.isinf(measured.value) == np.isinf(umegaki.value)
+        yield is_true("both are finite or neither", agree)
     yield at_most("D_M and D", measured, umegaki)
     # Measuring σ's eigenspaces loses just the coherence, which is zero if the states commute.
     lost = quantities.coherence(rho, sigma).times(coherence_counts)

@@ -318,10 +318,14 @@ def eigh(matrix: Array, graded: bool) -> tuple[Array, Array]:
     The matrix may be overwritten. LAPACK leaves an error of 1e-16 in every entry of an
     eigenvector. Where the weights of a problem span 50 digits, that much of the heaviest level
     would swamp the lightest. Such `graded` problems take Jacobi's method, whose rotations mix only
-    two levels at a time.
+    two levels at a time. So does the one finite matrix in many millions on which LAPACK fails.
     """
     if not graded:
-        return np.linalg.eigh(matrix)
+        try:
+            return np.linalg.eigh(matrix)
+        except np.linalg.LinAlgError:
+            if not np.isfinite(matrix).all():
+                raise
     jacobi = _jacobi_kernel.for_work(len(matrix) ** 3 * _JACOBI_SECONDS, _JACOBI_COMPILE_SECONDS)
     values, vectors = jacobi(np.array(matrix, complex, order="C"), True)
     return values, vectors if np.iscomplexobj(matrix) else vectors.real
@@ -329,10 +333,16 @@ def eigh(matrix: Array, graded: bool) -> tuple[Array, Array]:
 
 @_compiled_form_of(eigh)
 def _eigh(matrix: Array, graded: bool) -> tuple[Array, Array]:
-    if graded or len(matrix) <= JACOBI_DIMENSION:
-        return _jacobi(matrix, graded)
-    values, vectors = np.linalg.eigh(matrix)
-    return values, vectors.copy()
+    if not graded and len(matrix) > JACOBI_DIMENSION:
+        try:
+            values, vectors = np.linalg.eigh(matrix)
+            return values, vectors.copy()
+        except Exception:  # numba can catch no narrower class
+            pass
+        for entry in matrix.flat:
+            if not abs(entry) < np.inf:
+                raise np.linalg.LinAlgError("the matrix is not finite")
+    return _jacobi(matrix, graded)
 
 
 @jitable_alone

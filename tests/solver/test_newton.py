@@ -185,3 +185,16 @@ def test_a_basis_that_has_drifted_from_unitary_does_not_block_the_line_search():
     moved, trials, _ = path._line_search(single, point, step, 1e-14, penalty)
     assert trials == path._MAX_TRIALS
     assert np.linalg.norm(moved.frame.basis, axis=0) == approx(1, abs=2e-15)
+
+
+def test_a_matrix_on_which_lapack_fails_takes_jacobis_method(monkeypatch):
+    matrix = state(np.random.default_rng(0), 8)
+    expected = np.linalg.eigvalsh(matrix)
+
+    def fail(_):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(np.linalg, "eigh", fail)
+    assert eigh(matrix, False)[0] == approx(expected, abs=1e-15)
+    with pytest.raises(np.linalg.LinAlgError):
+        eigh(matrix * np.nan, False)
