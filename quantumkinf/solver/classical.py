@@ -29,9 +29,10 @@ def solve_law(law: Floats, values: Floats, threshold: float, top: float) -> tupl
 
     The multiplier, which is also dK_inf/dμ, is 1 / ((1 + odds) · (top − threshold)).
     """
-    gap, top_mass = 0.0, 0.0
+    gap, top_mass, width = 0.0, 0.0, 0.0
     for i in range(len(law)):
         gap += law[i] * (threshold - values[i])
+        width = max(width, top - values[i])
         if values[i] >= top:
             top_mass += law[i]
     if gap <= 0:
@@ -60,6 +61,8 @@ def solve_law(law: Floats, values: Floats, threshold: float, top: float) -> tupl
             break
         step = (1 + excess / gap) * (excess / room) / slope
         odds += step
+        if odds * room > 1e20 * width:  # The tilt is below round-off, and so was the gap.
+            return 0.0, inf
         if step <= 1e-15 * odds:
             break
     else:

@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 import quantumkinf as qk
+from quantumkinf.solver.classical import solve_law
 
 
 def by_bisection(law, values, threshold):
@@ -55,3 +56,13 @@ def test_a_value_of_probability_zero_counts():
 def test_what_is_no_law_is_refused(law, message):
     with pytest.raises(qk.InputError, match=message):
         qk.classical_k_inf(law, [0, 1], 0.7)
+
+
+def test_a_threshold_within_round_off_of_the_mean_gives_nothing():
+    """The best arm of a bandit is such a law. Its gap and its tilted mean can round differently."""
+    law = [0.18181815596651216, 0.07272740793521339, 0.7272723053021337, 0.018182130796140714]
+    values = [-0.9999999939308075, -0.9999999932765898, -7.444379557242087e-10, 0.0]
+    assert solve_law(law, values, -0.2545455628506691, 0.0) == (0, np.inf)
+    rng = np.random.default_rng(0)
+    for law, values in zip(rng.dirichlet([1] * 4, 5000), -rng.random((5000, 4)), strict=True):
+        assert solve_law(law.tolist(), values.tolist(), float(law @ values), 0.0)[0] < 1e-28
