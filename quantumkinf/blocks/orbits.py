@@ -205,6 +205,10 @@ def orbit_of(setting: Setting) -> Orbit:
     populated = squared_modulus(factor).sum(-1) > setting.rho.tolerance**2
     omega = np.where(populated, omega, 1)
     factor = factor * (populated / np.sqrt(omega))[:, None]
+    # A small ω magnifies the round-off in its population, so any excess of trace is taken there.
+    masses, lightest = squared_modulus(factor).sum(-1), omega <= 2 * omega.min()
+    if 0 < (excess := masses.sum() - 1) < masses[lightest].sum():
+        factor[lightest] *= np.sqrt(1 - excess / masses[lightest].sum())
     start = factor @ dagger(factor)
     # Where the top level is empty, ω vanishes on it and the missing trace belongs there.
     start[-1, -1] += max(0, 1 - np.trace(start).real)

@@ -66,3 +66,10 @@ def test_tiny_probabilities_under_a_rotated_reward():
     effects = plain.random_povm(np.random.default_rng(1), 2)
     product = [np.kron(np.kron(a, b), c) for a in effects for b in effects for c in effects]
     assert qk.orbit(*problem).average(product) == pytest.approx(qk.k_inf(*problem).value, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_trace_is_one_where_the_top_level_is_nearly_empty(seed):
+    basis = np.linalg.qr(np.random.default_rng(seed).normal(size=(2, 2)))[0]
+    rho, effect = ((basis * values) @ basis.T for values in ([1 - 1e-9, 1e-9], [0, 1]))
+    assert qk.orbit(rho, effect, 0.5).witness.trace() == pytest.approx(1, abs=1e-14)
