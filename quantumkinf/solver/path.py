@@ -126,7 +126,8 @@ def follow_path(
     kind = DIAGONAL if least > _FULL_RANK else LYAPUNOV
     roughest, allowed, idle = _ROUGHEST, _FIRST_PRODUCTS, 0
     decrement, slow, exhausted = inf, False, False
-    damped, short_steps = False, 0  # the latter at the present ε
+    damped = False  # whether the line search had to shorten the latest step
+    short_steps = 0  # how many it has shortened at the present ε
     narrowest = inf  # the least width at the present ε
     # Up to the size of Jacobi's method, the last step costs too little to be worth saving.
     stops_early = power == 0 and not is_sharp and dimension > JACOBI_DIMENSION
